@@ -1,0 +1,5 @@
+"""`python -m spamnb`."""
+
+from spamnb.cli.main import main
+
+main()

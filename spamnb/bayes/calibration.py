@@ -1,0 +1,67 @@
+"""Averaging the settings, and scaling their scores so that probabilities mean what they say."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes.model import Calibration
+
+Doubles = NDArray[np.float64]
+
+# How far to trust the text, and how far the headers.
+EMPHASES = np.array([(1.0, 1.0), (0.7, 1.4), (1.3, 0.6)])
+
+_SLOPES = np.geomspace(0.2, 12.0, 48)
+_USUAL_SLOPE, _SLOPE_PRECISION = 2.0, 20.0  # a log-normal prior, which rules while mail is thin
+_WRONG_LABELS = 0.005
+_TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
+_WARM_UP, _MOST_MESSAGES = 0.25, 8000
+
+
+def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibration, float]:
+    """Return the posterior mean of the settings, and the bits that the labels cost under it.
+
+    `predictions` holds the scores given before each message was learned, in the shape
+    (messages, smoothings, classes, text or headers).
+    """
+    start = max(int(len(labels) * _WARM_UP), len(labels) - _MOST_MESSAGES)
+    recent, recent_labels = predictions[start:], labels[start:]
+    weights = _balanced_weights(recent_labels)
+    log_prior = -_SLOPE_PRECISION * np.log(_SLOPES / _USUAL_SLOPE) ** 2 / 2
+    log_posterior = np.empty((predictions.shape[1], len(EMPHASES), len(_SLOPES)))
+    for smoothing, emphasis in np.ndindex(log_posterior.shape[:2]):
+        margins = _margins(recent[:, smoothing] @ EMPHASES[emphasis], recent_labels)
+        log_posterior[smoothing, emphasis] = log_prior + [
+            (_log_likelihoods(margins * slope) * weights).sum() for slope in _SLOPES
+        ]
+    best = log_posterior.max(axis=2)
+    slope_odds = np.exp(log_posterior - best[..., None])
+    slopes = (slope_odds * _SLOPES).sum(axis=2) / slope_odds.sum(axis=2)
+    posterior = np.exp((best - best.max()) / _TEMPERATURE)
+    scaled = slopes * posterior / posterior.sum()
+    smoothing_weights = scaled.sum(axis=1) / scaled.sum()
+    scales = scaled.sum(axis=0) @ EMPHASES
+    scores = (predictions @ scales * smoothing_weights[:, None]).sum(axis=1)
+    bits = -_log_likelihoods(_margins(scores, labels)).sum() / math.log(2)
+    return Calibration(tuple(smoothing_weights.tolist()), *scales.tolist()), abs(float(bits))
+
+
+def _balanced_weights(labels: NDArray[np.intp]) -> Doubles:
+    """Give every class the same total weight, so that the folders' ratio is no prior."""
+    sizes = np.bincount(labels)
+    present = sizes[sizes > 0]
+    if len(present) < 2:
+        return np.zeros(len(labels))
+    harmonic_mean = len(present) / (1 / present).sum()
+    return np.asarray(harmonic_mean / sizes[labels], np.float64)
+
+
+def _margins(scores: Doubles, labels: NDArray[np.intp]) -> Doubles:
+    """Return each class's lead over the true one, in the shape (classes, messages)."""
+    return np.ascontiguousarray(scores.T - scores[np.arange(len(labels)), labels])
+
+
+def _log_likelihoods(margins: Doubles) -> Doubles:
+    probability = 1 / np.exp(margins.clip(-50, 50)).sum(axis=0)
+    return np.asarray(np.log(_WRONG_LABELS + (1 - 2 * _WRONG_LABELS) * probability), np.float64)

@@ -1,0 +1,102 @@
+"""The mathematics of scoring and learning. docs/method.md gives the reasons.
+
+    share(t) = calibration * field_factor(field of t) * log_ratio(t)
+    log-odds = log prior odds + doubted(sum of share(t))
+
+Functions typed with `Number` take one float when scoring and whole arrays when fitting.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Number = TypeVar("Number", float, "NDArray[np.float32]")
+
+# Pseudo-counts to average over. Learning itself uses the first.
+SMOOTHINGS = (0.4, 0.16, 1.0)
+
+_LABEL_DOUBT = 0.2
+_NEGLIGIBLE_WEIGHT = 0.02
+_SITE_STRENGTH = 4.0
+_SITE_HALF_LIFE = 200
+_SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
+
+
+def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
+    """Scale each class's counts, so that a large class does not win by its size."""
+    sizes = [
+        0.6 * math.log(1 + total) + 0.3 * math.log(1 + count)
+        for total, count in zip(totals, messages, strict=True)
+    ]
+    mean = sum(sizes) / len(sizes)
+    return [math.exp(mean - size) for size in sizes]
+
+
+def log_ratio(
+    count: Number,
+    rival_count: Number,
+    pseudo: Number,
+    rival_pseudo: Number,
+    log: Callable[[Number], Number],
+) -> Number:
+    """Return log P(token | class) - log P(token | rival), from scaled counts."""
+    return log((count + pseudo) / (rival_count + rival_pseudo))
+
+
+def field_factor(known: Number, unknown: Number) -> Number:
+    """Discount a field by its size: a long body is not that many independent witnesses."""
+    return 0.42 / (known + 0.5 * unknown + 2) ** 0.65
+
+
+def surprise(probability: float, rival_probability: float) -> float:
+    """Return the weight of a message, given the probability that its label was given.
+
+    The model stores only what it could not predict. A label that it finds wildly unlikely,
+    beside the likeliest other class, is more probably a mistake, and weighs less again.
+    """
+    credibility = probability / (probability + _LABEL_DOUBT * rival_probability)
+    weight = (1 - probability) * credibility
+    return weight if weight >= _NEGLIGIBLE_WEIGHT else 0.0
+
+
+def ham_trust(ham: int, spam: int) -> float:
+    """Say, from 0 to 1, how well so much ham shows all that good mail can look like."""
+    return (ham + 2) / (ham + 40 + 4 * math.sqrt(spam + 1))
+
+
+def doubted(evidence: float, trust: float) -> float:
+    """Shrink the part of the evidence that would junk a message."""
+    return min(evidence, _SURE_ENOUGH + (evidence - _SURE_ENOUGH) * trust)
+
+
+def site_influence(own_messages: int) -> float:
+    """Return the weight of a site model, which fades as the user trains."""
+    return _SITE_HALF_LIFE / (_SITE_HALF_LIFE + own_messages)
+
+
+def site_pseudo_counts(count: float, rival_count: float, smoothing: float) -> tuple[float, float]:
+    """Turn a site's counts into pseudo-counts of the same ratio and a bounded sum."""
+    bound = min(1.0, _SITE_STRENGTH / (count + rival_count + 2 * smoothing))
+    return (count + smoothing) * bound, (rival_count + smoothing) * bound
+
+
+def logit(probability: float) -> float:
+    """Return the log-odds of a probability."""
+    return math.log(probability) - math.log1p(-probability)
+
+
+def sigmoid(log_odds: float) -> float:
+    """Return the probability of so many log-odds."""
+    return softmax((log_odds, 0.0))[0]
+
+
+def softmax(scores: Sequence[float]) -> list[float]:
+    """Return the probability of each class, from log-probabilities that lack a constant."""
+    top = max(scores)
+    odds = [math.exp(score - top) for score in scores]
+    total = sum(odds)
+    return [value / total for value in odds]

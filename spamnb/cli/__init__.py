@@ -1,0 +1,1 @@
+"""Options, output and exit codes. No arithmetic."""

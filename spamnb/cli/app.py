@@ -1,0 +1,48 @@
+"""The `spamnb` command and its subcommands."""
+
+import os
+import sys
+
+import click
+
+from spamnb import __version__
+from spamnb.cli import classifying, evaluating, inspecting, options, setting_up, training
+from spamnb.cli.one_message import run_filter
+from spamnb.cli.output import EXIT_ERROR
+from spamnb.errors import SpamnbError
+
+
+@click.group(
+    "spamnb",
+    commands=[
+        *training.COMMANDS,
+        *classifying.COMMANDS,
+        *inspecting.COMMANDS,
+        *evaluating.COMMANDS,
+        *setting_up.COMMANDS,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=options.examples(
+        "spamnb train ~/Maildir", "spamnb classify < message", "spamnb recipe procmail"
+    ),
+)
+@click.version_option(__version__, message="spamnb %(version)s")
+def spamnb() -> None:
+    """A naive Bayes spam filter for people who run their own mail."""
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit code. click's own codes would read as verdicts."""
+    if os.environ.get("_SPAMNB_COMPLETE"):
+        spamnb.main(arguments, "spamnb")
+    try:
+        with spamnb.make_context("spamnb", arguments[:] or ["--help"]) as context:
+            return int(spamnb.invoke(context) or 0)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code if arguments else EXIT_ERROR
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "spamnb"
+        mistake = f"{error.format_message()} See `{command} --help`."
+        if arguments[0] == "filter" and not sys.stdin.isatty():
+            return run_filter(None, mistake)
+        raise SpamnbError(" ".join(mistake.split())) from None

@@ -1,0 +1,111 @@
+"""The commands that show what the model holds."""
+
+import shlex
+import time
+
+import click
+
+from spamnb.cli import options
+from spamnb.cli.output import say, say_json
+from spamnb.text import spreadsheet_cell
+from spamnb.usecases import models
+
+_TELLING_WORDS = 10
+
+
+@click.command(epilog=options.examples("spamnb status"))
+@options.model
+def status(model: str) -> None:
+    """Show what the model has learned, and how ready it is."""
+    from spamnb.usecases import inspection
+
+    state = inspection.status(model)
+    counts, _vocabulary, history = state.trained
+    sizes = zip(counts.messages, counts.classes, strict=True)
+    ledger = (
+        "no ledger" if state.ledger_size is None else f"ledger {state.ledger_size / 1e6:.1f} MB"
+    )
+    rows = {
+        "Model": model,
+        "Site model": state.site,
+        "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
+        "Readiness": state.readiness,
+        "Tokens": f"{len(counts.keys):,} kept, {history.dropped_tokens:,} dropped",
+        "Description": f"{state.model_bits:,} bits for the model, {history.data_bits:,.0f} for the data",
+        "Size": f"{state.size / 1e6:.2f} MB ({ledger})",
+        "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
+    }
+    for name, words in inspection.most_telling(state.trained, _TELLING_WORDS).items():
+        rows[f"Words for {name}"] = ", ".join(words)
+    for name, value in rows.items():
+        if value:
+            say(f"{name + ':':15} {value}")
+
+
+@click.command(epilog=options.examples("spamnb audit --top 10"))
+@options.model
+@click.option(
+    "--top",
+    default=20,
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Messages to list. [default: 20]",
+)
+@options.as_json
+def audit(model: str, top: int, as_json: bool) -> None:
+    """List the learned messages most likely to be mislabelled."""
+    from spamnb.usecases.audit import audit as find_suspects
+
+    suspects = find_suspects(model, top)
+    for suspect in suspects:
+        if as_json:
+            say_json(suspect._asdict())
+            continue
+        other = "spam" if suspect.label == "ham" else "ham"
+        say(f"learned as {suspect.label}, but scores {suspect.probability:.4f}")
+        say(f"  folder:  {suspect.folder or 'none (trained alone)'}")
+        if suspect.source:
+            say(f"  from:    {suspect.sender}")
+            say(f"  subject: {suspect.subject}")
+        command = shlex.join(["spamnb", "train", "--model", model, f"--{other}"])
+        if suspect.source and not suspect.in_mbox:
+            say(f"  {command} {shlex.quote(suspect.source)}")
+        else:
+            where = f"it is {suspect.source}" if suspect.source else "its file is gone"
+            say(f"  {where}; pipe a copy to: {command} -")
+        say()
+    if not suspects and not as_json:
+        say("No label is contradicted by the rest of your mail.")
+
+
+@click.command(
+    epilog=options.examples("spamnb export > words.tsv", "spamnb export --site /srv/site.npz")
+)
+@options.model
+@options.as_json
+@click.option(
+    "--site", type=options.PATH, metavar="FILE.npz", help="Write a site model for others to use."
+)
+def export(model: str, as_json: bool, site: str | None) -> None:
+    """Write the words and their counts as TSV or JSON lines."""
+    from spamnb.usecases import inspection
+
+    if site:
+        tokens = len(inspection.export_site(model, site).keys)
+        say(
+            f"{site} holds the {tokens:,} tokens seen in at least {inspection.SITE_MINIMUM} messages"
+        )
+        return
+    trained = models.open_model(model, whole=True)
+    classes = trained.model.classes
+    if not as_json:
+        print("word", "field", "messages", *map(spreadsheet_cell, classes), sep="\t")
+    for word in inspection.words(trained):
+        counts = [round(count, 6) for count in word.counts]
+        if as_json:
+            say_json(word._asdict() | {"counts": dict(zip(classes, counts, strict=True))})
+        else:
+            print(spreadsheet_cell(word.word), word.field, word.messages, *counts, sep="\t")
+
+
+COMMANDS = (status, audit, export)

@@ -1,0 +1,22 @@
+"""The failures that spamnb reports to its user, each as one line with cause and remedy."""
+
+
+class SpamnbError(Exception):
+    """Anything that the user can put right."""
+
+
+class MailError(SpamnbError):
+    """A message that cannot be read, or lies past a limit."""
+
+
+class ModelError(SpamnbError):
+    """A model or ledger that is missing, damaged, too new or of the wrong kind."""
+
+
+def describe(error: BaseException) -> str:
+    """Say in one line what went wrong."""
+    if isinstance(error, SpamnbError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"internal error: {error!r}"

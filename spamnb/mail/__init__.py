@@ -1,0 +1,1 @@
+"""Bytes in, what the reader sees out. Knows nothing of tokens."""

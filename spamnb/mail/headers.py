@@ -1,0 +1,70 @@
+"""Splitting a message, or one MIME part, into headers and body."""
+
+import re
+
+from spamnb import limits
+from spamnb.errors import MailError
+
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:)[^\n]*\n")
+
+_FOLD = re.compile(rb"\n[ \t]+")
+_NAME = re.compile(rb"(?:\xef\xbb\xbf)?([!-9;-~]+)[ \t]*:[ \t]*")
+_LINE = re.compile(rb"(?:%b)?(.*)\n" % _NAME.pattern)
+_QUOTED_FROM = re.compile(rb"\n>+From ")
+_USUAL_NAMES = frozenset(b"from to subject date message-id received content-type".split())
+
+
+class Headers:
+    """Unfolded header values by lower-case name, in the order of first appearance."""
+
+    def __init__(self, block: bytes) -> None:
+        self.values: dict[bytes, list[bytes]] = {}
+        self.stray_lines: list[bytes] = []
+        for name, value in _LINE.findall(_FOLD.sub(b" ", block) + b"\n"):
+            if name:
+                self.values.setdefault(name.lower(), []).append(value)
+            elif value:
+                self.stray_lines.append(value)
+
+    def first(self, name: bytes) -> bytes:
+        """Return the topmost value of a header, empty if there is none."""
+        values = self.values.get(name)
+        return values[0].strip() if values else b""
+
+    def look_like_mail(self) -> bool:
+        """Tell mail from other files that happen to hold a colon."""
+        return not _USUAL_NAMES.isdisjoint(self.values)
+
+
+class Message:
+    """A message with the accidents of storage gone: line endings, envelope, byte-order mark."""
+
+    def __init__(self, raw: bytes) -> None:
+        limits.MESSAGE_SIZE.check(len(raw))
+        if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise MailError("the file is UTF-16 text, not mail; save the original message again")
+        data = raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
+        data = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\n")
+        if envelope := ENVELOPE.match(data):
+            data = data[envelope.end() :]
+        if not data or data.isspace():
+            raise MailError("the message is empty")
+        # An mbox does not say how it quoted "From " lines, so no quoting of them counts.
+        data = _QUOTED_FROM.sub(b"\nFrom ", data) if b">From " in data else data
+        self.data = data
+        self.headers, self.body_start = split_part(data, 0, len(data))
+
+
+def split_part(data: bytes, start: int, end: int) -> tuple[Headers, int]:
+    """Return the headers of data[start:end], and where its body starts."""
+    if data.startswith(b"\n", start, end):
+        return Headers(b""), start + 1
+    blank = data.find(b"\n\n", start, end)
+    head_end = end if blank < 0 else blank
+    if _NAME.match(data, start, end):
+        limits.HEADER_SIZE.check(head_end - start)
+        return Headers(data[start:head_end]), min(head_end + 2, end)
+    # Either a damaged first line, or text that has no headers at all.
+    headers = Headers(data[start : min(head_end, start + limits.HEADER_SIZE.most)])
+    return (headers, min(head_end + 2, end)) if headers.look_like_mail() else (Headers(b""), start)

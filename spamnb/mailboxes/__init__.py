@@ -1,0 +1,1 @@
+"""Mail stores in, message bytes and folder roles out. Knows nothing of MIME."""

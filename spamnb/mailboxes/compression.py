@@ -1,0 +1,72 @@
+"""Opening a mail file that may be compressed, which only its first bytes tell."""
+
+import io
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import IO
+
+from spamnb import limits
+from spamnb.errors import MailError
+
+_DOVECOT_LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
+_MODULES = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "lzma",
+    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    b"\x04\x22\x4d\x18": "lz4.frame",
+}
+_SIGNATURES = (_DOVECOT_LZ4, *_MODULES)
+
+
+@contextmanager
+def unpacked(path: str) -> Iterator[IO[bytes]]:
+    """Open a file as a stream of its unpacked bytes."""
+    with open(path, "rb") as file:
+        start = file.peek(len(_DOVECOT_LZ4))
+        if not start.startswith(_SIGNATURES):
+            yield file
+            return
+        try:
+            if start.startswith(_DOVECOT_LZ4):
+                yield _dovecot_lz4(file)
+            else:
+                module = next(name for magic, name in _MODULES.items() if start.startswith(magic))
+                with import_module(module).open(file, "rb") as stream:
+                    yield stream
+        except MailError:
+            raise
+        except Exception as error:  # each decompressor has exceptions of its own
+            raise MailError("the compressed file is damaged") from error
+
+
+def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
+    """Unpack Dovecot's own framing: the largest chunk size, then each block after its length."""
+    import lz4.block
+
+    file.read(len(_DOVECOT_LZ4))
+    (chunk_size,) = struct.unpack(">I", file.read(4))
+    limits.MESSAGE_SIZE.check(chunk_size)
+    output = io.BytesIO()
+    while prefix := file.read(4):
+        (size,) = struct.unpack(">I", prefix)
+        limits.MESSAGE_SIZE.check(max(size, output.tell()))
+        output.write(lz4.block.decompress(file.read(size), uncompressed_size=chunk_size))
+    output.seek(0)
+    return output
+
+
+def read_standard_input() -> bytes:
+    """Read the one message on standard input."""
+    return read_bounded(sys.stdin.buffer)
+
+
+def read_bounded(stream: IO[bytes]) -> bytes:
+    """Read a message, or enough of it to show that it is over the limit."""
+    first = stream.read(1 << 16)
+    if len(first) < 1 << 16:
+        return first
+    return first + stream.read(limits.MESSAGE_SIZE.most + 1 - len(first))

@@ -1,0 +1,152 @@
+"""What each spamd verb answers."""
+
+import logging
+import math
+import os
+import threading
+
+from spamnb.bayes import formula
+from spamnb.bayes.model import SPAM, SPAM_CLASSES
+from spamnb.errors import MailError, describe
+from spamnb.mail.stamp import HEADER, head_of, stamp
+from spamnb.server import protocol
+from spamnb.server.protocol import RefusalError, Request, reply
+from spamnb.usecases import explanation_text, training
+from spamnb.usecases.classifier import Classifier, Result
+from spamnb.usecases.delivery import header_line
+from spamnb.usecases.settings import Settings
+
+THRESHOLD = 5.0  # points, as in SpamAssassin
+_OWNED = (
+    HEADER,
+    *(f"X-Spam-{name}" for name in "Flag Status Level Score Report Checker-Version".split()),
+)
+_REPORTED_TOKENS = 5
+
+log = logging.getLogger("spamnb")
+
+
+class CurrentClassifier:
+    """Reopens the model when its file, or its site model's, has been replaced."""
+
+    def __init__(self, path: str, settings: Settings) -> None:
+        self._path, self._settings = path, settings
+        self._lock = threading.Lock()
+        self._loaded: tuple[Classifier, object] | None = None
+
+    def get(self) -> Classifier:
+        """Return a classifier for the model as it is now."""
+        with self._lock:
+            own = _version(self._path)
+            site = _version(self._loaded[0].base) if self._loaded else None
+            if self._loaded is None or self._loaded[1] != (own, site):
+                # If the site model is a new one, the versions differ again and we reopen once more.
+                self._loaded = (
+                    Classifier.open(self._path, self._settings, preload=True),
+                    (own, site),
+                )
+            return self._loaded[0]
+
+
+def _version(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+class Service:
+    """Answers requests from one model. The User header is only a claim, and is ignored."""
+
+    def __init__(self, model: str, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+        self.current = CurrentClassifier(model, settings)
+        self._telling = threading.Lock()
+
+    def answer(self, request: Request, *, may_tell: bool) -> bytes:
+        """Return the reply, or raise RefusalError."""
+        if request.verb in ("PING", "SKIP"):
+            return b"SPAMD/1.5 0 PONG\r\n" if request.verb == "PING" else b""
+        if request.verb in ("PROCESS", "HEADERS"):
+            return self._process(request)
+        if request.verb == "TELL" and not may_tell:
+            raise RefusalError(protocol.EX_NOPERM, "TELL is not allowed over TCP; see --allow-tell")
+        try:
+            return self._tell(request) if request.verb == "TELL" else self._check(request)
+        except RefusalError:
+            raise
+        except MailError as error:
+            raise RefusalError(protocol.EX_DATAERR, str(error)) from None
+        except Exception as error:
+            log.error("%s", describe(error))
+            raise RefusalError(
+                protocol.EX_UNAVAILABLE, "The model cannot be used; see the log"
+            ) from None
+
+    def _check(self, request: Request) -> bytes:
+        classifier = self.current.get()
+        if request.verb in ("CHECK", "SYMBOLS"):
+            result = classifier.classify(request.message)
+            symbol = f"SPAMNB_{result.verdict.upper()}".encode()
+            return reply(
+                request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
+            )
+        explanation = classifier.explain(request.message)
+        wanted = request.verb == "REPORT" or explanation.result.verdict == SPAM
+        lines = explanation_text.for_verdict(
+            explanation, _REPORTED_TOKENS, with_site=classifier.has_site
+        )
+        report = "".join(line + "\n" for line in lines) if wanted else ""
+        return reply(request, [self._spam_line(explanation.result)], report.encode())
+
+    def _process(self, request: Request) -> bytes:
+        try:
+            result = self.current.get().classify(request.message)
+        except Exception as error:
+            # A refusal would make spamc pass the original on, with any forged header in it.
+            log.error("%s", describe(error))
+            result = None
+        is_spam, score = bool(result and result.verdict == SPAM), self._points(result)
+        lines = [header_line(result)]
+        if is_spam:
+            lines.append("X-Spam-Flag: YES")  # never NO, which some milters take for spam
+        lines.append(
+            f"X-Spam-Status: {'Yes' if is_spam else 'No'}, score={score:.1f} required={THRESHOLD}"
+        )
+        lines.append("X-Spam-Level: " + "*" * int(min(max(score, 0), 50)))
+        marked = stamp(request.message, lines, _OWNED)
+        return reply(
+            request,
+            [self._spam_line(result)],
+            marked if request.verb == "PROCESS" else head_of(marked),
+        )
+
+    def _tell(self, request: Request) -> bytes:
+        learn, remove = (
+            "local" in request.headers.get(name, "").lower() for name in ("set", "remove")
+        )
+        label = request.headers.get("message-class", "").lower()
+        if (learn and remove) or (learn and label not in SPAM_CLASSES):
+            raise RefusalError(protocol.EX_USAGE, "TELL needs Set with a Message-class, or Remove")
+        done = []
+        with self._telling:
+            if learn:
+                summary = training.learn(
+                    request.message, label, model=self._model, settings=self._settings
+                )
+                done += [] if summary.known else ["DidSet: local"]
+            elif remove and training.forget_message(request.message, model=self._model):
+                done.append("DidRemove: local")
+        return reply(request, done)
+
+    def _spam_line(self, result: Result | None) -> str:
+        return f"Spam: {bool(result and result.verdict == SPAM)} ; {self._points(result):.1f} / {THRESHOLD}"
+
+    def _points(self, result: Result | None) -> float:
+        """Shift the log-odds so that the cut-off is the threshold, also after rounding."""
+        if result is None:
+            return 0.0
+        cutoff = formula.logit(min(max(self._settings.spam_cutoff, 1e-9), 1 - 1e-9))
+        points = math.floor((THRESHOLD + result.log_odds - cutoff) * 10) / 10
+        return max(points, THRESHOLD) if result.verdict == SPAM else min(points, THRESHOLD - 0.1)

@@ -1,0 +1,1 @@
+"""The model file and the ledger. Knows nothing of mail or of scoring."""

@@ -1,0 +1,200 @@
+"""The npz model, read through a memory map without numpy. docs/formats.md describes it."""
+
+import json
+import math
+import mmap
+import os
+import stat
+import struct
+from array import array
+from collections.abc import Sequence
+from functools import partial
+from typing import IO, Any, NamedTuple
+from zlib import crc32
+
+from spamnb.bayes.formula import SMOOTHINGS
+from spamnb.bayes.model import SPAM_CLASSES, Calibration, Field, Model
+from spamnb.errors import ModelError
+from spamnb.storage.zip_index import Member, npy_members
+from spamnb.tokens.vocabulary import Vocabulary
+
+FORMAT = 1
+_PAGE = 4096
+_PAGED = ("keys", "counts", "words", "word_groups")
+_CHECKED_AT_ONCE = 2 << 20  # one message touches nearly every page of a file this small
+_LARGEST_FILE, _LARGEST_HEADER, _MOST_CLASSES, _MOST_FIELDS = 1 << 28, 1 << 20, 1000, 256
+
+
+class NewerFormatError(ModelError):
+    """A file that a later release wrote."""
+
+    def __init__(self, path: str, version: int) -> None:
+        super().__init__(f"{path} has the newer format {version}; upgrade spamnb to use it")
+
+
+class MissingModelError(ModelError):
+    """No file where the model should be."""
+
+
+class History(NamedTuple):
+    """Where a model came from."""
+
+    tokenizer: int
+    trained_at: int = 0
+    generation: int = 0  # of the ledger, when it was fitted
+    stepped: int = 0  # the generation of the last single message added since
+    fitted_messages: int = 0
+    dropped_tokens: int = 0
+    data_bits: float = 0.0
+    base: str = ""  # the site model
+
+
+class Trained(NamedTuple):
+    """All that a model file holds."""
+
+    model: Model
+    vocabulary: Vocabulary
+    history: History
+
+
+def write(file: IO[bytes], trained: Trained) -> None:
+    """Write an uncompressed npz."""
+    import numpy as np
+
+    from spamnb.bayes.fit import arrays
+
+    model, vocabulary, history = trained
+    keys, counts = arrays(model)
+    paged: dict[str, Any] = {
+        "keys": keys,
+        "counts": counts,
+        "words": np.frombuffer(vocabulary.lines, np.uint8),
+        "word_groups": np.asarray(vocabulary.bounds, np.uint32),
+    }
+    checksums = array("I")
+    for name in _PAGED:
+        data = paged[name].tobytes()
+        checksums.extend(crc32(data[start : start + _PAGE]) for start in range(0, len(data), _PAGE))
+    header = {
+        "format": FORMAT,
+        "classes": model.classes,
+        "messages": model.messages,
+        "totals": model.totals,
+        "fields": model.fields,
+        "calibration": model.calibration._asdict(),
+        "history": history._asdict(),
+    }
+    np.savez(
+        file,
+        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+        checksums=np.asarray(checksums, np.uint32),
+        **paged,
+    )
+
+
+def read(path: str, *, whole: bool = False) -> Trained:
+    """Open a model. Each page is checked when first used or, if `whole`, read and checked now."""
+    damaged = ModelError(f"{path} is damaged or is not a spamnb model; run `spamnb rebuild`")
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= _LARGEST_FILE:
+                raise damaged
+            whole = whole or status.st_size <= _CHECKED_AT_ONCE
+            data = file.read() if whole else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except FileNotFoundError:
+        raise MissingModelError(f"no model at {path}; run `spamnb train MAILDIR` first") from None
+    except IsADirectoryError:
+        raise ModelError(f"{path} is a folder; name a file, such as model.npz in it") from None
+    except OSError as error:
+        raise ModelError(
+            f"cannot read {path}: {error.strerror}; check its owner and mode"
+        ) from None
+    try:
+        return _parse(path, npy_members(memoryview(data)), damaged, whole)
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError, struct.error):
+        raise damaged from None
+
+
+def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bool) -> Trained:
+    _require(len(members["header"].data) <= _LARGEST_HEADER and members["header"].is_intact())
+    header = json.loads(bytes(members["header"].data))
+    if header["format"] > FORMAT:
+        raise NewerFormatError(path, header["format"])
+    _require(not whole or all(member.is_intact() for member in members.values()))
+    classes = tuple(map(str, header["classes"]))
+    pages = _Pages(members, len(classes), damaged)
+    calibration = header["calibration"]
+    model = Model(
+        classes,
+        tuple(
+            Field(_amount(weight), None if suspicion is None else _amount(suspicion), bool(headers))
+            for weight, suspicion, headers in header["fields"]
+        ),
+        members["keys"].data.cast("Q"),
+        members["counts"].data.cast("f"),
+        tuple(map(_amount, header["totals"])),
+        tuple(int(_amount(count)) for count in header["messages"]),
+        Calibration(
+            tuple(map(_amount, calibration["smoothing_weights"])),
+            _amount(calibration["text_scale"]),
+            _amount(calibration["header_scale"]),
+        ),
+    )
+    _require(2 <= len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
+    _require(classes == SPAM_CLASSES or all(field.suspicion is None for field in model.fields))
+    _require(len(model.counts) == len(model.keys) * len(classes))
+    _require(len(model.calibration.smoothing_weights) == len(SMOOTHINGS))
+    _require(len(model.fields) <= _MOST_FIELDS and len(pages.word_groups) > 1)
+    recorded = header["history"]
+    history = History(*(kind(recorded[name]) for name, kind in History.__annotations__.items()))
+    words = partial(Vocabulary, members["words"].data, pages.word_groups)
+    if whole:
+        return Trained(model, words(), history)
+    return Trained(model._replace(check_rows=pages.check_rows), words(pages.check_groups), history)
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _amount(value: float) -> float:
+    _require(math.isfinite(value) and 0 <= value < 1e12)
+    return float(value)
+
+
+class _Pages:
+    """Checks each page of the large arrays against its checksum, once."""
+
+    def __init__(self, members: dict[str, Member], width: int, damaged: ModelError) -> None:
+        self._members, self._row_bytes, self._damaged = members, 4 * width, damaged
+        self._checksums: Sequence[int] = members["checksums"].data.cast("I")
+        self.word_groups: Sequence[int] = members["word_groups"].data.cast("I")
+        self._first_page, pages = {}, 0
+        for name in _PAGED:
+            self._first_page[name] = pages
+            pages += -(-len(members[name].data) // _PAGE)
+        _require(pages == len(self._checksums))
+        self._checked = bytearray(pages)
+
+    def check_rows(self, first: int, end: int) -> None:
+        """Check these tokens."""
+        self._check("keys", 8 * first, 8 * end)
+        self._check("counts", self._row_bytes * first, self._row_bytes * end)
+
+    def check_groups(self, first: int, end: int) -> None:
+        """Check these groups of words."""
+        self._check("word_groups", 4 * first, 4 * (end + 1))
+        self._check("words", self.word_groups[first], self.word_groups[end])
+
+    def _check(self, name: str, start: int, end: int) -> None:
+        data, first_page = self._members[name].data, self._first_page[name]
+        for page in range(max(start, 0) // _PAGE, -(-min(end, len(data)) // _PAGE)):
+            if not self._checked[first_page + page]:
+                if (
+                    crc32(data[page * _PAGE : (page + 1) * _PAGE])
+                    != self._checksums[first_page + page]
+                ):
+                    raise self._damaged
+                self._checked[first_page + page] = True

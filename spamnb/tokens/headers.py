@@ -1,0 +1,94 @@
+"""Tokens from headers.
+
+Only the headers named here are evidence. That keeps out every other filter's verdict and
+whatever delivery agents and mail clients add, including the ones not yet invented.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from spamnb.mail.decoding import decode_header
+from spamnb.mail.headers import Headers
+from spamnb.tokens import hosts, style, words
+
+_SENDER = (b"from", b"reply-to", b"sender")
+_OTHER = tuple(
+    b"to cc organization x-mailer user-agent x-mimeole list-id precedence x-priority".split()
+)
+_STRUCTURAL = frozenset(
+    b"""date subject message-id in-reply-to references errors-to importance x-msmail-priority
+    list-unsubscribe list-post x-originating-ip x-sender thread-index x-accept-language
+    mail-followup-to content-language dkim-signature feedback-id auto-submitted
+    disposition-notification-to""".split()
+).union(_SENDER, _OTHER)
+
+_MIXED_RUN = re.compile(rb"[9Aa]+")
+_PROTOCOL = re.compile(rb" with ([a-z]{1,12})")
+_LONGEST_CACHED = 300
+
+
+def sender(headers: Headers) -> list[bytes]:
+    """Return the names, addresses and domains of whoever claims to have sent it."""
+    return _named(headers, _SENDER)
+
+
+def other(headers: Headers) -> list[bytes]:
+    """Return the recipients, mailing list and mail program."""
+    return _named(headers, _OTHER)
+
+
+def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:
+    found: list[bytes] = []
+    for name in names:
+        if name in headers.values:
+            value = headers.first(name)
+            found += (_cached if len(value) <= _LONGEST_CACHED else _value_tokens)(name, value)
+    return found
+
+
+def _value_tokens(name: bytes, value: bytes) -> list[bytes]:
+    found = words.of(decode_header(value))
+    for address in hosts.ADDRESS.finditer(value.lower()):
+        found += address[0], b"@" + address[1]
+    prefix = name + b":"
+    return [prefix + token for token in found or [b""]]
+
+
+_cached = lru_cache(maxsize=4096)(_value_tokens)
+
+
+def mime_version(headers: Headers) -> list[bytes]:
+    """Return the MIME-Version, whose comments some programs sign."""
+    return [b"mime-version:" + headers.first(b"mime-version")[:60].lower()]
+
+
+def route(headers: Headers) -> list[bytes]:
+    """Return the hosts that relayed it, with their domains and networks."""
+    # A hop by LMTP is the delivery agent's own.
+    hops = [hop for hop in headers.values.get(b"received", ()) if b"LMTP" not in hop]
+    text = b" ".join(hops).lower()
+    found = [b"with " + protocol for protocol in _PROTOCOL.findall(text)]
+    for host in dict.fromkeys(hosts.HOST.findall(text)):
+        found += hosts.with_parents(host)
+    return found
+
+
+def structure(headers: Headers) -> Iterator[bytes]:
+    """Yield the marks of the sending program: which headers, their order, their shapes."""
+    names = [name for name in headers.values if name in _STRUCTURAL]
+    yield from names
+    yield from words.pairs(names)
+    if message_id := headers.first(b"message-id")[:200]:
+        local, _, host = message_id.partition(b"@")
+        shape = style.shape(local)
+        yield b"message-id like " + shape
+        yield b"message-id roughly " + _MIXED_RUN.sub(lambda run: b"%d" % len(run[0]), shape)
+        for domain in hosts.with_parents(host.rstrip(b">").lower()):
+            yield b"message-id at " + domain
+    if date := headers.first(b"date")[:60]:
+        yield b"date like " + style.shape(date)
+        yield b"date zone " + date.rpartition(b":")[2][2:].strip()
+    for name in (b"from", b"to"):
+        if value := headers.first(name)[:80]:
+            yield name + b" like " + _MIXED_RUN.sub(b"a", style.shape(value))[:20]

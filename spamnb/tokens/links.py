@@ -1,0 +1,45 @@
+"""Tokens from links. Nothing is ever fetched."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spamnb import limits
+from spamnb.mail.content import Content
+from spamnb.tokens import hosts
+
+_IN_TEXT = re.compile(r"://[^\s<>\"']{1,500}")
+_URL = re.compile(rb"(?:[a-z]{0,20}:)?//(?:([^/?#]*)@)?([^/?#:]*)(?::\d*)?(.*)", re.DOTALL)
+_PATH_WORD = re.compile(rb"[a-z]{2,20}")
+
+
+class Url(NamedTuple):
+    """The pieces of a link, in lower case."""
+
+    user: bytes
+    host: bytes
+    path: bytes
+
+
+def parse(target: str) -> Url | None:
+    """Split a link that names a host."""
+    match = _URL.match(target[:500].lower().encode())
+    return Url(match[1] or b"", match[2].rstrip(b".,)")[:100], match[3]) if match else None
+
+
+def urls(content: Content) -> list[Url]:
+    """Return the distinct links and image sources, those in plain text too."""
+    targets = dict.fromkeys([link.target for link in content.links] + content.images)
+    for text in content.texts:
+        for match in _IN_TEXT.finditer(text):
+            targets[match[0]] = None
+            limits.FIELD_TOKENS.check(len(targets))
+    return [url for url in map(parse, targets) if url]
+
+
+def link_tokens(found: list[Url]) -> Iterator[bytes]:
+    """Yield hosts with their domains, and the words of paths."""
+    for url in found:
+        yield from hosts.with_parents(url.host)
+        for word in _PATH_WORD.findall(url.path, 0, 100):
+            yield b"/" + word

@@ -1,0 +1,46 @@
+"""How a text is written rather than what it says: case, digits, punctuation and lines."""
+
+import re
+from functools import lru_cache
+
+_SHAPES = bytes.maketrans(
+    bytes(range(48, 58)) + bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256)),
+    b"9" * 10 + b"A" * 26 + b"a" * 26 + b"u" * 128,
+)
+_REPEAT = re.compile(rb"(.)(?=\1)")
+
+
+def shape(text: bytes) -> bytes:
+    """Write 9 for a digit, A for a capital, a for a small letter and u for what is not ASCII."""
+    return text.translate(_SHAPES)
+
+
+def squeeze(text: bytes) -> bytes:
+    """Write each run of one character once."""
+    return _REPEAT.sub(b"", text)
+
+
+@lru_cache(maxsize=1 << 14)
+def _outline(word: bytes) -> bytes:
+    return squeeze(word)[:8]
+
+
+def word_shapes(shaped: bytes) -> dict[bytes, None]:
+    """Return the outline of each word with its punctuation, such as "Aa," or "$9.9!"."""
+    return {_outline(word[:30]): None for word in dict.fromkeys(shaped.split())}
+
+
+def subject_shapes(subject: bytes) -> list[bytes]:
+    """Return the outline of a subject, four marks at a time."""
+    outline = b"^" + squeeze(shape(subject[:300].strip()))
+    return [outline[start : start + 4] for start in range(len(outline))]
+
+
+def layout(shaped: bytes) -> dict[bytes, None]:
+    """Return how the lines of a text start and end, how many they are, and how wide."""
+    lines = shaped.strip().split(b"\n")
+    width = min(max(map(len, lines)), 200) // 8 * 8
+    found = [b"under %d lines" % (1 << len(lines).bit_length()), b"%d wide" % width]
+    found += [b"line starts '%b'" % start for start in {line[:2]: None for line in lines}]
+    found += [b"line ends '%b'" % end for end in {line[-2:]: None for line in lines}]
+    return dict.fromkeys(found)

@@ -1,0 +1,78 @@
+"""The user's words and how many messages have each, grouped by how they could be misspelt."""
+
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from zlib import crc32
+
+from spamnb.tokens.style import squeeze
+
+_LOOK_ALIKES = bytes.maketrans(b"01l3457$89", b"oiieastsbg")
+_WORDS_IN_GROUP = 6
+
+
+def without_accents(word: bytes) -> bytes:
+    """Return the ASCII letters beneath a word's accents, or the word if it has other letters."""
+    if word.isascii():
+        return word
+    decomposed = unicodedata.normalize("NFD", word.decode(errors="replace"))
+    bare = "".join(char for char in decomposed if not unicodedata.combining(char))
+    return bare.encode() if bare.isascii() else word
+
+
+def folded(word: bytes) -> bytes:
+    """Write a word with look-alike characters merged and doubled letters single."""
+    return squeeze(without_accents(word).translate(_LOOK_ALIKES))
+
+
+def skeleton(word: bytes) -> bytes:
+    """Return what most misspellings leave alone: the first letter and the set of consonants."""
+    plain = without_accents(word).translate(_LOOK_ALIKES)
+    return plain[:1] + bytes(sorted(set(plain.translate(None, b"aeiou"))))
+
+
+def _trusted(_start: int, _end: int) -> None:
+    """Check nothing: these bytes are in memory."""
+
+
+class Vocabulary:
+    """Lines of "word count", in groups by skeleton, so that a look-up reads one group."""
+
+    def __init__(
+        self,
+        lines: bytes | memoryview,
+        bounds: Sequence[int],
+        check_group: Callable[[int, int], None] = _trusted,
+    ) -> None:
+        self.lines, self.bounds, self._check_groups = lines, bounds, check_group
+
+    @classmethod
+    def build(cls, frequencies: Mapping[bytes, int]) -> "Vocabulary":
+        """Pack words and their counts."""
+        groups: list[list[bytes]] = [[] for _ in range(1 + len(frequencies) // _WORDS_IN_GROUP)]
+        for word in sorted(frequencies):
+            groups[crc32(skeleton(word)) % len(groups)].append(
+                b"%b %d\n" % (word, frequencies[word])
+            )
+        packed = [b"".join(group) for group in groups]
+        return cls(b"".join(packed), list(accumulate(map(len, packed), initial=0)))
+
+    def neighbours(self, word: bytes) -> dict[bytes, bytes]:
+        """Return the known words that might share this word's skeleton, counts unparsed."""
+        group = crc32(skeleton(word)) % (len(self.bounds) - 1)
+        self._check_groups(group, group + 1)
+        parts = bytes(self.lines[self.bounds[group] : self.bounds[group + 1]]).split()
+        return dict(zip(parts[::2], parts[1::2], strict=False))
+
+    def words(self) -> list[bytes]:
+        """Return every word."""
+        return self._items()[::2]
+
+    def frequencies(self) -> dict[bytes, int]:
+        """Return every word with the number of messages that have it."""
+        items = self._items()
+        return dict(zip(items[::2], map(int, items[1::2]), strict=False))
+
+    def _items(self) -> list[bytes]:
+        self._check_groups(0, len(self.bounds) - 1)
+        return bytes(self.lines).split()

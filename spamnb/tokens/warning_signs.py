@@ -1,0 +1,83 @@
+"""Signs of deceit. They can count against a message, never for it."""
+
+import re
+from collections.abc import Iterator
+
+from spamnb.mail.content import Content
+from spamnb.mail.decoding import decode_header
+from spamnb.mail.headers import Headers
+from spamnb.tokens import hosts, links
+
+_COMMENT = re.compile(rb'\([^()]*\)|"[^"]*"')
+_FAILED_CHECK = re.compile(
+    rb"(?:^|;)\s*+(spf|dkim|dmarc)\s*=\s*(fail|softfail|none|neutral|permerror|temperror)\b"
+)
+_HOST_AS_TEXT = re.compile(rb"(?:https?://)?((?:[a-z0-9-]+\.)+[a-z]{2,20})(?:[/:?]\S*)?")
+_NAMED_HOST = re.compile(rb"(?:[a-z0-9-]{2,63}\.){1,5}[a-z]{2,20}")
+_LONGEST_PREVIEW = 250  # newsletters hide a line about this long for the inbox list
+_FEW_WORDS = 20
+
+
+def in_headers(headers: Headers) -> Iterator[str]:
+    """Yield failed sender checks, and names at odds with the sender's address."""
+    # Anyone can write "pass", so only failures are evidence.
+    results = _COMMENT.sub(b"", headers.first(b"authentication-results")[:4000].lower())
+    for check, result in _FAILED_CHECK.findall(results):
+        yield f"{check.decode()}={result.decode()}"
+    name, sender = _name_and_host(headers.first(b"from"))
+    if not sender:
+        return
+    if b"." in name:
+        for host in _NAMED_HOST.findall(name.rpartition(b"@")[2]):
+            if not hosts.same_owner(host, sender):
+                yield "display name names another domain"
+    reply_to = _name_and_host(headers.first(b"reply-to"))[1]
+    if reply_to and not hosts.same_owner(reply_to, sender) and b"list-id" not in headers.values:
+        yield "reply-to in another domain"
+    if _is_international(sender):
+        yield "sender at an IDN host"
+
+
+def _name_and_host(value: bytes) -> tuple[bytes, bytes]:
+    name, _, address = value[:500].rpartition(b"<")
+    host = address.partition(b"@")[2].partition(b">")[0].partition(b" ")[0]
+    return decode_header(name).lower().encode(), host.lower()
+
+
+def in_links(content: Content, urls: list[links.Url]) -> Iterator[str]:
+    """Yield the ways in which links hide where they go."""
+    for link in content.links:
+        if "." in link.text and (
+            shown := _HOST_AS_TEXT.fullmatch(link.text[:300].lower().encode())
+        ):
+            target = links.parse(link.target)
+            if target and not hosts.same_owner(shown[1], target.host):
+                yield "link text names another host"
+    for url in urls:
+        if _is_international(url.host):
+            yield "link to an IDN host"
+        if url.host.replace(b".", b"").isdigit():
+            yield "link to an IP address"
+        if url.user or b"%" in url.host:
+            yield "link with a disguised host"
+
+
+def _is_international(host: bytes) -> bool:
+    return b"xn--" in host or not host.isascii()
+
+
+def disguises(content: Content) -> Iterator[str]:
+    """Yield the ways in which the text reads differently to a person and to a program."""
+    yield from content.tricks
+    if content.split_words > 2:
+        yield "words split by tags"
+
+
+def in_body(content: Content, word_count: int) -> Iterator[str]:
+    """Yield the ways in which the body keeps its message from a filter."""
+    if content.hidden_length > _LONGEST_PREVIEW:
+        yield "hidden text"
+    if word_count < _FEW_WORDS and (
+        content.images or any(part.media_type.startswith("image/") for part in content.attachments)
+    ):
+        yield "image with little text"

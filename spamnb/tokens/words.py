@@ -1,0 +1,56 @@
+"""Cutting text into words. Words are UTF-8 bytes, which split and hash fastest."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+LONGEST_WORD = 40
+
+_KEPT = b"$%'"
+_SEPARATE = bytes(
+    code if code > 127 or bytes([code]).isalnum() or code in _KEPT else 32 for code in range(256)
+)
+_CAPITALS = re.compile(rb"[A-Z](?<![A-Za-z0-9].)[A-Z]{1,39}+(?![A-Za-z0-9])")
+_BREAK = re.compile(r"[\s，。]")
+_CHUNK = 1 << 18
+
+
+def chunks(text: str) -> Iterator[str]:
+    """Yield long text in pieces cut between words, so that memory stays small."""
+    start = 0
+    while len(text) - start > _CHUNK:
+        space = _BREAK.search(text, start + _CHUNK, start + 2 * _CHUNK)
+        end = space.end() if space else start + _CHUNK
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def plain(text: str, tricks: dict[str, None]) -> bytes:
+    """Return `text` as its reader takes it, noting any disguise in `tricks`."""
+    if not text.isascii():
+        from spamnb.tokens.scripts import plain_words  # ASCII mail need not pay for the import
+
+        text = plain_words(text, tricks)
+    return text.encode()
+
+
+def lower_words(text: bytes) -> list[bytes]:
+    """Return the words of plain text in order, in lower case."""
+    lower = text.lower() if text.isascii() else text.decode().lower().encode()
+    return (b" %b " % lower.translate(_SEPARATE)).replace(b" '", b" ").replace(b"' ", b" ").split()
+
+
+def of(text: str) -> list[bytes]:
+    """Return the words of a short text such as a name."""
+    return lower_words(plain(text, {}))
+
+
+def capitals(text: bytes) -> list[bytes]:
+    """Return the words written in capitals."""
+    return _CAPITALS.findall(text)
+
+
+def pairs(words: list[bytes]) -> Iterator[bytes]:
+    """Yield each two neighbouring words."""
+    return map(b" ".join, pairwise(words))

@@ -1,0 +1,1 @@
+"""What spamnb does for its user. Knows nothing of click, and prints nothing."""
