@@ -49,7 +49,8 @@ def log_ratio(
 
 def field_factor(known: Number, unknown: Number) -> Number:
     """Discount a field by its size: a long body is not that many independent witnesses."""
-    return 0.42 / (known + 0.5 * unknown + 2) ** 0.65
+    factor: Number = 0.42 / (known + 0.5 * unknown + 2) ** 0.65
+    return factor
 
 
 def surprise(probability: float, rival_probability: float) -> float:

@@ -1,14 +1,14 @@
 """Per-class counts under sorted keys, and the few numbers that go with them."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 HAM, SPAM = "ham", "spam"
 SPAM_CLASSES = (HAM, SPAM)
 
 # The token keys of one message, field by field.
-FieldKeys = Sequence[Sequence[int]]
+FieldKeys = Sequence[list[int]]
 
 
 class Field(NamedTuple):
@@ -54,8 +54,3 @@ class Model(NamedTuple):
             return None
         width = len(self.classes)
         return self.counts[row * width : (row + 1) * width]
-
-    def columns(self, *indexes: int) -> Iterator[tuple[float, ...]]:
-        """Yield every token's counts in the given classes."""
-        self.check_rows(0, len(self.keys))
-        return zip(*(self.counts[index :: len(self.classes)] for index in indexes), strict=True)

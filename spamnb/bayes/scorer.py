@@ -1,8 +1,7 @@
 """The one scorer: the log-odds of one class against a rival, and each token's share."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from spamnb.bayes import formula
@@ -43,29 +42,15 @@ class Scorer:
             pair for pair in zip(formula.SMOOTHINGS, weights, strict=True) if pair[1]
         ]
         self.trust = formula.ham_trust(*self.messages) if model.classes == SPAM_CLASSES else 1.0
-        self._look_up: Callable[[int], float | None] = self.token_ratio
-        self._preloaded = False
+        self._look_up: Callable[[FieldKeys], list[list[float]]] = self._search
 
     def preload(self) -> None:
         """Work out every token's ratio now. Scores stay the same; many of them cost less."""
-        if self._preloaded:
-            return
-        ratio = cache(self._ratio)  # tokens learned from the same messages have the same counts
-        counts = self._model.columns(*self._pair)
-        if self._site is None:
-            ratios = dict(zip(self._model.keys, map(ratio, counts), strict=True))
-        else:
-            own = dict(zip(self._model.keys, counts, strict=True))
-            site = dict(zip(self._site.keys, self._site.columns(*self._pair), strict=True))
-            ratios = {
-                key: ratio(own.get(key, _UNSEEN), site.get(key, _UNSEEN)) for key in own | site
-            }
-        self._look_up, self._preloaded = ratios.get, True
+        from spamnb.bayes.ratio_table import RatioTable
 
-    def token_ratio(self, key: int) -> float | None:
-        """Return the log-probability ratio of a token, or None for an unknown one."""
-        own, site = self._counts(self._model, key), self._counts(self._site, key)
-        return None if own is site is None else self._ratio(own or _UNSEEN, site or _UNSEEN)
+        if self._look_up == self._search:
+            models = [self._model] if self._site is None else [self._model, self._site]
+            self._look_up = RatioTable(models, self._pair, self._ratio).look_up
 
     def evidence(self, message: FieldKeys) -> float:
         """Return the sum of all shares."""
@@ -73,61 +58,68 @@ class Scorer:
 
     def raw_evidence(self, message: FieldKeys) -> float:
         """Return the sum of all shares as it is before thin training is allowed for."""
-        fields = (self._weigh(index, keys) for index, keys in self._fields(message))
-        return sum((factor * sum(filter(None, ratios)) for factor, ratios in fields), 0.0)
+        return sum((factor * sum(ratios) for _index, factor, ratios in self._weigh(message)), 0.0)
 
     def shares(self, message: FieldKeys) -> list[Share]:
-        """Return the share of each token that has one."""
+        """Return the share of each token that has one, and of every sign of deceit."""
         raw = self.raw_evidence(message)
         shrink = formula.doubted(raw, self.trust) / raw if raw else 1.0
         shares = []
-        for index, keys in self._fields(message):
-            factor, ratios = self._weigh(index, keys)
-            suspicion = self._model.fields[index].suspicion
+        for index, factor, ratios in self._weigh(message):
+            suspicion, scale = self._model.fields[index].suspicion, shrink * factor
             for position, ratio in enumerate(ratios):
-                if ratio is None:
-                    continue
-                site = self._counts(self._site, keys[position])
-                from_site = self._ratio(_UNSEEN, site) if site else 0.0
-                if site and suspicion is not None:
-                    from_site = max(from_site + suspicion, 0.0)
-                scale = shrink * factor
-                own = self._counts(self._model, keys[position]) or _UNSEEN
-                shares.append(Share(index, position, scale * ratio, scale * from_site, own))
+                if ratio or suspicion is not None:
+                    own, site = self._both_counts(message[index][position])
+                    from_site = self._ratio(_UNSEEN, site)
+                    if suspicion is not None and self._site is not None:
+                        from_site = max(from_site + suspicion, 0.0)
+                    shares.append(Share(index, position, scale * ratio, scale * from_site, own))
         return shares
 
-    def _fields(self, message: FieldKeys) -> list[tuple[int, Sequence[int]]]:
-        # A model from an older tokenizer lacks the newer fields.
-        return [item for item in enumerate(message[: len(self._model.fields)]) if item[1]]
-
-    def _weigh(self, index: int, keys: Sequence[int]) -> tuple[float, Sequence[float | None]]:
-        if len(keys) > _WORTH_PRELOADING:
+    def _weigh(self, message: FieldKeys) -> Iterator[tuple[int, float, list[float]]]:
+        """Yield each field's index, its factor, and the ratios of its tokens."""
+        if sum(map(len, message)) > _WORTH_PRELOADING:
             self.preload()
-        weight, suspicion, from_headers = self._model.fields[index]
-        weight *= self._calibration.header_scale if from_headers else self._calibration.text_scale
-        ratios = list(map(self._look_up, keys))
-        if suspicion is not None:
-            # No discount by size here: one more sign must not weaken the others.
-            leaning = [max((ratio or 0.0) + suspicion, 0.0) for ratio in ratios]
-            return weight * formula.field_factor(0.0, 0.0), leaning
-        unknown = ratios.count(None)
-        return weight * formula.field_factor(float(len(keys) - unknown), unknown), ratios
+        _weights, text_scale, header_scale = self._calibration
+        # A model from an older tokenizer lacks the newer fields.
+        fields = zip(self._model.fields, self._look_up(message), strict=False)
+        for index, ((weight, suspicion, from_headers), ratios) in enumerate(fields):
+            if not ratios:
+                continue
+            weight *= header_scale if from_headers else text_scale
+            if suspicion is None:
+                unknown = float(ratios.count(0.0))
+                yield index, weight * formula.field_factor(len(ratios) - unknown, unknown), ratios
+            else:
+                # No discount by size: one more sign of deceit must not weaken the others.
+                leaning = [max(ratio + suspicion, 0.0) for ratio in ratios]
+                yield index, weight * formula.field_factor(0.0, 0.0), leaning
+
+    def _search(self, message: FieldKeys) -> list[list[float]]:
+        return [[self._ratio(*self._both_counts(key)) for key in keys] for keys in message]
 
     def _ratio(self, own: Sequence[float], site: Sequence[float] = _UNSEEN) -> float:
+        """Return a token's log-probability ratio, averaged over the smoothings."""
+        if own == site == _UNSEEN:
+            return 0.0
         count, rival_count = own[0] * self._scales[0], own[1] * self._scales[1]
         total = 0.0
         for smoothing, weight in self._smoothings:
             pseudo = rival_pseudo = smoothing
-            if site is not _UNSEEN:
+            if site != _UNSEEN:
                 pseudo, rival_pseudo = formula.site_pseudo_counts(
                     site[0] * self._site_scales[0], site[1] * self._site_scales[1], smoothing
                 )
             total += weight * formula.log_ratio(count, rival_count, pseudo, rival_pseudo, math.log)
         return total
 
-    def _counts(self, model: Model | None, key: int) -> tuple[float, float] | None:
-        row = None if model is None else model.find(key)
-        return None if row is None else (row[self._pair[0]], row[self._pair[1]])
+    def _both_counts(self, key: int) -> tuple[tuple[float, float], tuple[float, float]]:
+        site = _UNSEEN if self._site is None else self._counts(self._site, key)
+        return self._counts(self._model, key), site
+
+    def _counts(self, model: Model, key: int) -> tuple[float, float]:
+        row = model.find(key)
+        return _UNSEEN if row is None else (row[self._pair[0]], row[self._pair[1]])
 
     def _scales_of(self, model: Model, influence: float) -> tuple[float, float]:
         scales = formula.class_scales(model.totals, model.messages)

@@ -88,13 +88,11 @@ def audit(model: str, top: int, as_json: bool) -> None:
 )
 def export(model: str, as_json: bool, site: str | None) -> None:
     """Write the words and their counts as TSV or JSON lines."""
-    from spamnb.usecases import inspection
+    from spamnb.usecases import inspection, site_export
 
     if site:
-        tokens = len(inspection.export_site(model, site).keys)
-        say(
-            f"{site} holds the {tokens:,} tokens seen in at least {inspection.SITE_MINIMUM} messages"
-        )
+        tokens = len(site_export.export(model, site).model.keys)
+        say(f"{site} holds {tokens:,} tokens, each seen in at least {site_export.MINIMUM} messages")
         return
     trained = models.open_model(model, whole=True)
     classes = trained.model.classes

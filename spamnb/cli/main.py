@@ -1,5 +1,6 @@
 """The entry point: exit codes, and a short way in for deliveries."""
 
+import gc
 import io
 import os
 import signal
@@ -18,6 +19,7 @@ def main() -> NoReturn:
     """Run a command. No failure may end in 0, 1 or 2, which are verdicts."""
     # Our arrays are small, and idle BLAS threads would take cores from the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # we make many small objects, and next to no cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

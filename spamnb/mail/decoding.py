@@ -34,7 +34,7 @@ def _decode_base64(encoded: bytes) -> bytes:
 
 def decode_text(data: bytes, charset: bytes = b"") -> str:
     """Read bytes as a browser would: by their label, or else by Firefox's detector."""
-    encoding = webencodings.lookup(charset.decode("latin-1"))
+    encoding = webencodings.lookup(charset.decode("latin-1")) if charset else None
     if encoding is None:
         if data.isascii() and b"\x1b" not in data:
             return data.decode()
@@ -49,6 +49,8 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
 
 def decode_header(value: bytes) -> str:
     """Read a header value, with its RFC 2047 encoded words."""
+    if b"=?" not in value:
+        return decode_text(value)
     # Neighbouring words are joined before decoding: senders split them in mid-character.
     runs: list[tuple[bytes, bytearray]] = []
     position = 0

@@ -4,6 +4,7 @@ Parts are offsets into one buffer, found by searching for boundaries. The `email
 parses line by line, which costs more than all the rest of a delivery and admits no limits.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from spamnb.mail.headers import Headers, Message, split_part
 
 _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,100}")
 _META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
-_LONGEST_BOUNDARY = 998
+_AFTER_BOUNDARY = re.compile(rb"--|[ \t]*+\n")
 
 
 class Part:
@@ -118,14 +119,23 @@ def _contents(part: Part) -> Iterator[tuple[bytes, int, int]]:
         else:
             yield part.data, part.start, part.end
     boundary = part.parameters.get(b"boundary", b"").rstrip()
-    if part.media_type.startswith(b"multipart/") and 0 < len(boundary) <= _LONGEST_BOUNDARY:
-        delimiter = re.compile(rb"\n--%b(?:(--)|[ \t]*+(?=\n))" % re.escape(boundary))
-        start = None
-        for line in delimiter.finditer(part.data, max(part.start - 1, 0), part.end):
+    if part.media_type.startswith(b"multipart/") and boundary:
+        yield from _between_boundaries(part, b"\n--" + boundary)
+
+
+def _between_boundaries(part: Part, delimiter: bytes) -> Iterator[tuple[bytes, int, int]]:
+    data, position, start = part.data, max(part.start - 1, 0), None
+    for count in itertools.count():
+        found = data.find(delimiter, position, part.end)
+        if found < 0:
+            break
+        limits.MIME_PARTS.check(count)
+        position = found + len(delimiter)
+        if line_end := _AFTER_BOUNDARY.match(data, position, part.end):
             if start is not None:
-                yield part.data, min(start, line.start()), line.start()
-            if line[1]:
+                yield data, min(start, found), found
+            if line_end[0] == b"--":
                 return
-            start = line.end() + 1
-        if start is not None:
-            yield part.data, start, part.end
+            start = line_end.end()
+    if start is not None:
+        yield data, start, part.end

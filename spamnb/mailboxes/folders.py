@@ -18,6 +18,7 @@ _CONTROL_FILE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _ONE_MESSAGE = re.compile(r".*\.emlx?|.*:2,[A-Za-z]*", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 _NOT_FOLDERS = re.compile(r"tmp|Attachments|.*\.mozmsgs")
 
 
@@ -139,10 +140,10 @@ def _loose_files(folder: Folder, entries: list[os.DirEntry[str]], known: Known) 
 def _is_mbox(path: str, name: str) -> bool:
     if _ONE_MESSAGE.fullmatch(name):
         return False
-    if "mbox" in name.lower().split(".") or os.path.exists(path + ".msf"):
+    if "mbox" in name.lower().split(".") or os.access(path + ".msf", os.F_OK):
         return True
     count = mbox.count_up_to_two(path)
-    is_named_as_folder = not any(map(str.isdigit, name)) and names.role_of(names.levels(name))
+    is_named_as_folder = not _DIGIT.search(name) and names.role_of(names.levels(name))
     return count > 1 or bool(is_named_as_folder and (count or not os.path.getsize(path)))
 
 

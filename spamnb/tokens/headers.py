@@ -6,11 +6,11 @@ whatever delivery agents and mail clients add, including the ones not yet invent
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
 from spamnb.tokens import hosts, style, words
+from spamnb.tokens.memo import Memo
 
 _SENDER = (b"from", b"reply-to", b"sender")
 _OTHER = tuple(
@@ -25,7 +25,8 @@ _STRUCTURAL = frozenset(
 
 _MIXED_RUN = re.compile(rb"[9Aa]+")
 _PROTOCOL = re.compile(rb" with ([a-z]{1,12})")
-_LONGEST_CACHED = 300
+_HOST_CHARACTERS = bytes(c if bytes([c]).isalnum() or c in b".-" else 32 for c in range(256))
+_DOT = ord(".")
 
 
 def sender(headers: Headers) -> list[bytes]:
@@ -42,12 +43,12 @@ def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:
     found: list[bytes] = []
     for name in names:
         if name in headers.values:
-            value = headers.first(name)
-            found += (_cached if len(value) <= _LONGEST_CACHED else _value_tokens)(name, value)
+            found += _LINE_TOKENS[name + b":" + headers.first(name)]
     return found
 
 
-def _value_tokens(name: bytes, value: bytes) -> list[bytes]:
+def _line_tokens(line: bytes) -> list[bytes]:
+    name, _, value = line.partition(b":")
     found = words.of(decode_header(value))
     for address in hosts.ADDRESS.finditer(value.lower()):
         found += address[0], b"@" + address[1]
@@ -55,7 +56,7 @@ def _value_tokens(name: bytes, value: bytes) -> list[bytes]:
     return [prefix + token for token in found or [b""]]
 
 
-_cached = lru_cache(maxsize=4096)(_value_tokens)
+_LINE_TOKENS = Memo(_line_tokens)
 
 
 def mime_version(headers: Headers) -> list[bytes]:
@@ -68,9 +69,10 @@ def route(headers: Headers) -> list[bytes]:
     # A hop by LMTP is the delivery agent's own.
     hops = [hop for hop in headers.values.get(b"received", ()) if b"LMTP" not in hop]
     text = b" ".join(hops).lower()
-    found = [b"with " + protocol for protocol in _PROTOCOL.findall(text)]
-    for host in dict.fromkeys(hosts.HOST.findall(text)):
-        found += hosts.with_parents(host)
+    found = [b"with " + protocol for protocol in dict.fromkeys(_PROTOCOL.findall(text))]
+    for name in dict.fromkeys(text.translate(_HOST_CHARACTERS).split()):
+        if _DOT in name:
+            found += hosts.with_parents(name)
     return found
 
 

@@ -1,21 +1,23 @@
 """Host names and addresses."""
 
 import re
-from functools import lru_cache
 
-HOST = re.compile(rb"(?<![a-z0-9-])[a-z0-9-]{1,63}+(?:\.[a-z0-9-]{1,63}+){1,10}+")
-ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,100}+@(%b)" % HOST.pattern)
+from spamnb.tokens.memo import Memo
+
+ADDRESS = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,100}+@([a-z0-9.-]{1,255})")
 
 
-@lru_cache(maxsize=8192)
-def with_parents(host: bytes) -> tuple[bytes, ...]:
+def _with_parents(host: bytes) -> tuple[bytes, ...]:
     """Return a host with its domains, or an IPv4 address with its networks."""
-    labels = host.split(b".")
+    labels = host[-255:].strip(b".").split(b".")[-10:]
     if not labels[-1].isdigit():
         return tuple(b".".join(labels[start:]) for start in range(len(labels)))
     if len(labels) == 4:
         return tuple(b".".join(labels[:end]) for end in (4, 3, 2, 1))
     return ()
+
+
+with_parents = Memo(_with_parents).__getitem__
 
 
 def same_owner(one: bytes, other: bytes) -> bool:

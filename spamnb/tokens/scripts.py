@@ -4,8 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
+from string import ascii_letters
 
 import regex
+
+from spamnb.tokens.memo import Memo
 
 _CYRILLIC = "аеорсухіјѕԁһԛԝӏкАВЕКМНОРСТХУІЈЅ"
 _CYRILLIC_AS_LATIN = "aeopcyxijsdhqwlkABEKMHOPCTXYIJS"
@@ -18,6 +21,7 @@ _FROM_LATIN = {
     "GREEK": str.maketrans(_GREEK_AS_LATIN, _GREEK),
 }
 
+_FROM_FIRST_ODD_CHARACTER = re.compile(r"([^\0-\x7f][^ \n]*)")
 _IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _MARK = regex.compile(r"\p{Mark}")
 _GENERIC_MARK = regex.compile(r"[\p{Mark}&&\p{Script=Inherited}]", regex.V1)
@@ -31,13 +35,14 @@ _FOREIGN_WORD = re.compile(r"(?<![aflm])a*+[flm][aflm]*+")
 def plain_words(text: str, tricks: dict[str, None]) -> str:
     """Undo disguises, naming them in `tricks`, and set words apart with spaces."""
     # Most mail is nearly all ASCII, so only the other words are looked at, all in one string.
-    pieces = text.replace("\0", " ").split(" ")
-    odd = [index for index, piece in enumerate(pieces) if not piece.isascii()]
-    mostly_ascii = len(odd) * 2 < len(pieces)
-    results = _plain("\0".join([pieces[index] for index in odd]), mostly_ascii, tricks)
-    for index, result in zip(odd, results.split("\0"), strict=False):
-        pieces[index] = result
-    return " ".join(pieces)
+    pieces = _FROM_FIRST_ODD_CHARACTER.split(text.replace("\0", " "))
+    for index in range(0, len(pieces) - 1, 2):
+        before = pieces[index].rstrip(ascii_letters)
+        pieces[index + 1] = pieces[index][len(before) :] + pieces[index + 1]
+        pieces[index] = before
+    odd = "\0".join(pieces[1::2])
+    pieces[1::2] = _plain(odd, len(odd) * 2 < len(text), tricks).split("\0")
+    return "".join(pieces)
 
 
 def rejoined(token: str) -> str:
@@ -66,7 +71,8 @@ def _plain(text: str, mostly_ascii: bool, tricks: dict[str, None]) -> str:
 def _unmask_words(text: str, kinds: str, mostly_ascii: bool, tricks: dict[str, None]) -> str:
     # A word wholly of look-alikes is honest if its script is really in use around it.
     all_latin = "f" not in kinds and (mostly_ascii or "a" in kinds)
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for span in _FOREIGN_WORD.finditer(kinds):
         word = text[span.start() : span.end()]
         plain, trick = _unmask(word, span[0], all_latin) if len(word) < 400 else (word, "")
@@ -140,15 +146,8 @@ def _spaced(char: str) -> str:
     return "'" if char == "’" else " "
 
 
-class _Table(dict[int, str]):
-    """A table for str.translate that works out each character when it first meets it."""
-
-    def __init__(self, rule: Callable[[str], str]) -> None:
-        self._rule = rule
-
-    def __missing__(self, code: int) -> str:
-        self[code] = result = self._rule(chr(code))
-        return result
+def _table(rule: Callable[[str], str]) -> Memo[int, str]:
+    return Memo(lambda code: rule(chr(code)))
 
 
-_KINDS, _UNSTYLED, _SPACED = _Table(_kind), _Table(_unstyled), _Table(_spaced)
+_KINDS, _UNSTYLED, _SPACED = _table(_kind), _table(_unstyled), _table(_spaced)

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import filterfalse
-from os.path import commonprefix
 
+from spamnb.tokens.memo import Memo
 from spamnb.tokens.tokenizer import Respell
-from spamnb.tokens.vocabulary import Vocabulary, folded, without_accents
+from spamnb.tokens.vocabulary import Vocabulary, folded, skeleton, without_accents
 
 # P(typed | w), for each look-alike or accent, each doubled or halved letter, and one other slip.
 _LOOK_ALIKE, _DOUBLING, _SLIP = 0.05, 0.005, 0.0002
@@ -16,10 +15,11 @@ _NEW_WORD, _LETTER, _OTHER_CHARACTER = 0.05, 1 / 12, 1 / 500
 _CLEARLY = 20
 _WORDS_IN_MESSAGE = 150
 _MOST_UNKNOWN_WORDS = 2000
-_MOST_CANDIDATES = 200
+_MOST_CANDIDATES = 20
 _WORTH_PRELOADING = 2000
 
 _CANDIDATE = re.compile(rb"(?=(?:[^a-z]*+[a-z]){2})[a-z0-9$\x80-\xff]{4,30}")
+_FOLDED = Memo(folded)
 _LETTERS = bytes(range(ord("a"), ord("z") + 1))
 
 
@@ -32,15 +32,16 @@ class Speller:
         self._vocabulary, self._has_counts = vocabulary, has_counts
         self._total_words = _WORDS_IN_MESSAGE * max(messages, 1)
         self._is_known: Callable[[bytes], bool] = self._is_listed
-        self._recover = lru_cache(maxsize=1 << 16)(self._best_reading)
+        self._recover = Memo(self._best_reading).__getitem__
+        self._candidates = Memo(self._plain_words)
 
     def preload(self) -> None:
         """Hold the known words in memory. Readings stay the same; many of them cost less."""
         if self._is_known == self._is_listed:
-            self._is_known = frozenset(self._vocabulary.words()).__contains__
+            self._is_known = frozenset(self._vocabulary.frequencies()).__contains__
 
     def _is_listed(self, word: bytes) -> bool:
-        return word in self._vocabulary.neighbours(word)
+        return word in self._vocabulary.group(self._vocabulary.group_of(skeleton(word)))
 
     def for_message(self, recovered: dict[bytes, bytes]) -> Respell:
         """Return a function that reads one message's words, and notes in `recovered` how."""
@@ -60,32 +61,40 @@ class Speller:
 
         return respell
 
+    def _plain_words(self, group: int) -> dict[bytes, list[tuple[bytes, float]]]:
+        """Return a group's possible readings by skeleton, each with P(w), likeliest first."""
+        found: dict[bytes, list[tuple[bytes, float]]] = {}
+        for word, count in sorted(self._vocabulary.group(group).items(), key=lambda item: -item[1]):
+            if without_accents(word).isalpha():
+                found.setdefault(skeleton(word), []).append((word, count / self._total_words))
+        return found
+
     def _best_reading(self, typed: bytes) -> bytes | None:
         if not _CANDIDATE.fullmatch(typed):
             return None
-        neighbours = self._vocabulary.neighbours(typed)
+        outline = skeleton(typed)
+        candidates = self._candidates[self._vocabulary.group_of(outline)].get(outline)
+        if not candidates:
+            return None
         bare = without_accents(typed)
         others = len(bare.translate(None, _LETTERS)) + (bare != typed)
         new_word = _NEW_WORD * _LETTER ** (len(bare) - others) * _OTHER_CHARACTER**others
         best, best_probability = None, _CLEARLY * new_word
-        form = folded(typed)
-        for word in list(neighbours)[:_MOST_CANDIDATES]:
-            prior = int(neighbours[word]) / self._total_words
-            if prior * _LOOK_ALIKE > best_probability and abs(len(word) - len(typed)) <= 6:
-                probability = prior * _likelihood(typed, form, word)
-                if probability > best_probability:
-                    best, best_probability = word, probability
+        for word, prior in candidates[:_MOST_CANDIDATES]:
+            if prior * _LOOK_ALIKE <= best_probability:
+                break
+            probability = prior * _likelihood(typed, word)
+            if probability > best_probability:
+                best, best_probability = word, probability
         return None if best is None or self._has_counts(typed) else best
 
 
-def _likelihood(typed: bytes, typed_form: bytes, word: bytes) -> float:
+def _likelihood(typed: bytes, word: bytes) -> float:
     """Return P(typed | word)."""
-    form = folded(word)
+    typed_form, form = _FOLDED[typed], _FOLDED[word]
     if form != typed_form and not _one_slip_apart(typed_form, form):
         return 0.0
     bare, bare_word = without_accents(typed), without_accents(word)
-    if not bare_word.isalpha():
-        return 0.0
     doublings = abs((len(bare) - len(typed_form)) - (len(bare_word) - len(form)))
     if form == typed_form:
         look_alikes = max(len(set(typed) - set(word)), not doublings)
@@ -97,7 +106,9 @@ def _one_slip_apart(one: bytes, other: bytes) -> bool:
     """Tell whether one letter was changed, added, dropped, or swapped with its neighbour."""
     if abs(len(one) - len(other)) > 1:
         return False
-    same = len(commonprefix([one, other]))
+    same = next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), None)
+    if same is None:
+        return True
     one, other = one[same:], other[same:]
     swapped = one[:2] == other[1::-1] and one[2:] == other[2:]
     return swapped or one[1:] in (other, other[1:]) or one == other[1:]

@@ -1,12 +1,14 @@
 """How a text is written rather than what it says: case, digits, punctuation and lines."""
 
 import re
-from functools import lru_cache
+
+from spamnb.tokens.memo import Memo
 
 _SHAPES = bytes.maketrans(
     bytes(range(48, 58)) + bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256)),
     b"9" * 10 + b"A" * 26 + b"a" * 26 + b"u" * 128,
 )
+_SAMPLE_WORDS = 300  # a style shows early
 _REPEAT = re.compile(rb"(.)(?=\1)")
 
 
@@ -20,14 +22,13 @@ def squeeze(text: bytes) -> bytes:
     return _REPEAT.sub(b"", text)
 
 
-@lru_cache(maxsize=1 << 14)
-def _outline(word: bytes) -> bytes:
-    return squeeze(word)[:8]
+_OUTLINES: Memo[bytes, bytes] = Memo(lambda word: squeeze(word[:30])[:8])
 
 
 def word_shapes(shaped: bytes) -> dict[bytes, None]:
     """Return the outline of each word with its punctuation, such as "Aa," or "$9.9!"."""
-    return {_outline(word[:30]): None for word in dict.fromkeys(shaped.split())}
+    sample = shaped.split(maxsplit=_SAMPLE_WORDS)[:_SAMPLE_WORDS]
+    return dict.fromkeys(map(_OUTLINES.__getitem__, sample))
 
 
 def subject_shapes(subject: bytes) -> list[bytes]:

@@ -57,22 +57,19 @@ class Vocabulary:
         packed = [b"".join(group) for group in groups]
         return cls(b"".join(packed), list(accumulate(map(len, packed), initial=0)))
 
-    def neighbours(self, word: bytes) -> dict[bytes, bytes]:
-        """Return the known words that might share this word's skeleton, counts unparsed."""
-        group = crc32(skeleton(word)) % (len(self.bounds) - 1)
-        self._check_groups(group, group + 1)
-        parts = bytes(self.lines[self.bounds[group] : self.bounds[group + 1]]).split()
-        return dict(zip(parts[::2], parts[1::2], strict=False))
+    def group_of(self, word_skeleton: bytes) -> int:
+        """Return the number of the group that holds every word with this skeleton."""
+        return crc32(word_skeleton) % (len(self.bounds) - 1)
 
-    def words(self) -> list[bytes]:
-        """Return every word."""
-        return self._items()[::2]
+    def group(self, number: int) -> dict[bytes, int]:
+        """Return the words of one group, with the number of messages that have each."""
+        return self._read(number, number + 1)
 
     def frequencies(self) -> dict[bytes, int]:
-        """Return every word with the number of messages that have it."""
-        items = self._items()
-        return dict(zip(items[::2], map(int, items[1::2]), strict=False))
+        """Return every word, with the number of messages that have it."""
+        return self._read(0, len(self.bounds) - 1)
 
-    def _items(self) -> list[bytes]:
-        self._check_groups(0, len(self.bounds) - 1)
-        return bytes(self.lines).split()
+    def _read(self, first: int, end: int) -> dict[bytes, int]:
+        self._check_groups(first, end)
+        items = bytes(self.lines[self.bounds[first] : self.bounds[end]]).split()
+        return dict(zip(items[::2], map(int, items[1::2]), strict=False))

@@ -28,6 +28,7 @@ def chunks(text: str) -> Iterator[str]:
 
 def plain(text: str, tricks: dict[str, None]) -> bytes:
     """Return `text` as its reader takes it, noting any disguise in `tricks`."""
+    text = text.replace("\xa0", " ")
     if not text.isascii():
         from spamnb.tokens.scripts import plain_words  # ASCII mail need not pay for the import
 

@@ -10,7 +10,7 @@ from spamnb.mailboxes.folders import Folder, Kind, discover
 from spamnb.usecases.classifier import Classifier, Result
 from spamnb.usecases.parallel import batches, ordered_map
 
-_WORTH_PRELOADING = 30
+_WORTH_PRELOADING = 100
 
 
 class Outcome(NamedTuple):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from spamnb.bayes.scorer import Scorer
-from spamnb.tokens.fields import BODY, FIELD_NAMES, FIELDS, SUBJECT
+from spamnb.tokens.fields import BODY, FIELD_NAMES, SUBJECT
 from spamnb.usecases.models import Reading
 
 
@@ -28,7 +28,7 @@ def gather(scorer: Scorer, reading: Reading) -> list[Evidence]:
     for field, position, log_odds, from_site, counts in scorer.shares(reading.keys):
         token = tokens[field][position]
         # A sign of deceit is worth listing even while it counts for nothing.
-        if log_odds or from_site or (FIELDS[field][2] is not None and FIELD_NAMES[field] != "html"):
+        if log_odds or from_site or FIELD_NAMES[field] != "html":
             spelling = typed.get(token, b"") if field in (BODY, SUBJECT) else b""
             found.append(
                 Evidence(

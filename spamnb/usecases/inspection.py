@@ -1,22 +1,18 @@
-"""What a model holds: its state, its words, and a copy that is fit to share."""
+"""What a model holds: its state and its words."""
 
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamnb.bayes import formula
-from spamnb.bayes.model import SPAM_CLASSES, Model
-from spamnb.errors import ModelError, SpamnbError
-from spamnb.storage import files, model_file
+from spamnb.errors import ModelError
 from spamnb.storage.ledger import path_beside
 from spamnb.storage.model_file import Trained
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES
-from spamnb.tokens.vocabulary import Vocabulary
-from spamnb.usecases import models, store
+from spamnb.usecases import models
 from spamnb.usecases.lessons import WORD_FIELDS
 
-SITE_MINIMUM = 5  # messages
 _ENOUGH_HAM, _ENOUGH_SPAM = 200, 50
 
 
@@ -100,31 +96,3 @@ def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
         name: list(dict.fromkeys(word for _ratio, word in sorted(found, reverse=True)))[:top]
         for name, found in ranked.items()
     }
-
-
-def export_site(path: str, target: str) -> Model:
-    """Write a world-readable model of the tokens that many messages share, and return it."""
-    import numpy as np
-
-    from spamnb.bayes.fit import arrays, with_arrays
-
-    target = os.path.realpath(target)
-    if os.path.exists(path_beside(target)) or target == path_beside(path):
-        raise SpamnbError(f"{target} is a model in training; give --site a file of its own")
-    with store.opened(path, sorts=False) as opened:
-        if opened.is_behind():
-            opened.refit()
-        model, vocabulary, history = models.open_model(path, whole=True)
-        keys, counts = arrays(model)
-        frequency = np.zeros(len(keys), np.int64)
-        for message in opened.examples(opened.ledger.records().values(), SPAM_CLASSES):
-            rows = keys.searchsorted(message.keys)
-            frequency[rows[keys.searchsorted(message.keys, "right") > rows]] += 1
-    shared = frequency >= SITE_MINIMUM
-    model = with_arrays(model, keys[shared], counts[shared])
-    common = {
-        word: count for word, count in vocabulary.frequencies().items() if count >= SITE_MINIMUM
-    }
-    with files.locked(os.path.dirname(target)), files.replacing(target, 0o644) as file:
-        model_file.write(file, Trained(model, Vocabulary.build(common), history._replace(base="")))
-    return model

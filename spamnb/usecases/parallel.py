@@ -1,6 +1,5 @@
 """Spreading work over the cores, in order and in bounded memory."""
 
-import gc
 import os
 import signal
 from collections import deque
@@ -86,8 +85,6 @@ def _start_worker(work: Callable[[Any], Any], stopping: Any) -> None:
     global _work, _stopping
     _work, _stopping = work, stopping
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    gc.set_threshold(100_000)
     parent = multiprocessing.parent_process()
 
     def end_with_parent() -> None:

@@ -108,7 +108,7 @@ class Store:
 
         with self.ledger.snapshot():
             state, records, words = self.ledger.state(), self.ledger.records(), self.ledger.words()
-        classes = SPAM_CLASSES
+        classes: tuple[str, ...] = SPAM_CLASSES
         if state.sorts:
             classes = (INBOX, *sorted({record.label for record in records.values()} - {INBOX}))
             if len(classes) == 1:
