@@ -14,7 +14,7 @@ EMPHASES = np.array([(1.0, 1.0), (0.7, 1.4), (1.3, 0.6)])
 
 _SLOPES = np.geomspace(0.2, 12.0, 48)
 _USUAL_SLOPE, _SLOPE_PRECISION = 2.0, 20.0  # a log-normal prior, which rules while mail is thin
-_WRONG_LABELS = 0.005
+WRONG_LABELS = 0.005
 _TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
 _WARM_UP, _MOST_MESSAGES = 0.25, 8000
 
@@ -64,4 +64,4 @@ def _margins(scores: Doubles, labels: NDArray[np.intp]) -> Doubles:
 
 def _log_likelihoods(margins: Doubles) -> Doubles:
     probability = 1 / np.exp(margins.clip(-50, 50)).sum(axis=0)
-    return np.asarray(np.log(_WRONG_LABELS + (1 - 2 * _WRONG_LABELS) * probability), np.float64)
+    return np.asarray(np.log(WRONG_LABELS + (1 - 2 * WRONG_LABELS) * probability), np.float64)

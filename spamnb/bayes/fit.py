@@ -166,6 +166,4 @@ class _Learner:
 
 def weight_of(scores: Sequence[float], label: int) -> float:
     """Return the weight of a message of class `label` that was given these class scores."""
-    probabilities = formula.softmax(scores)
-    own = probabilities.pop(label)
-    return formula.surprise(own, max(probabilities))
+    return formula.surprise(formula.softmax(scores)[label], len(scores))

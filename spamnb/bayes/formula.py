@@ -19,10 +19,9 @@ Number = TypeVar("Number", float, "NDArray[np.float32]")
 # Pseudo-counts to average over. Learning itself uses the first.
 SMOOTHINGS = (0.4, 0.16, 1.0)
 
-_LABEL_DOUBT = 0.2
+_LABEL_DOUBT, _LEAST_CREDIBILITY = 0.2, 0.1
 _NEGLIGIBLE_WEIGHT = 0.02
 _SITE_STRENGTH = 4.0
-_SITE_HALF_LIFE = 200
 _SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 
 
@@ -53,14 +52,15 @@ def field_factor(known: Number, unknown: Number) -> Number:
     return factor
 
 
-def surprise(probability: float, rival_probability: float) -> float:
+def surprise(probability: float, classes: int) -> float:
     """Return the weight of a message, given the probability that its label was given.
 
-    The model stores only what it could not predict. A label that it finds wildly unlikely,
-    beside the likeliest other class, is more probably a mistake, and weighs less again.
+    The model stores only what it could not predict. Between ham and spam, a label that it finds
+    wildly unlikely is more probably a mistake, and weighs less again, but never nothing: a few
+    such messages together must still win.
     """
-    credibility = probability / (probability + _LABEL_DOUBT * rival_probability)
-    weight = (1 - probability) * credibility
+    credibility = probability / (probability + _LABEL_DOUBT * (1 - probability))
+    weight = (1 - probability) * (max(credibility, _LEAST_CREDIBILITY) if classes == 2 else 1)
     return weight if weight >= _NEGLIGIBLE_WEIGHT else 0.0
 
 
@@ -74,9 +74,15 @@ def doubted(evidence: float, trust: float) -> float:
     return min(evidence, _SURE_ENOUGH + (evidence - _SURE_ENOUGH) * trust)
 
 
-def site_influence(own_messages: int) -> float:
-    """Return the weight of a site model, which fades as the user trains."""
-    return _SITE_HALF_LIFE / (_SITE_HALF_LIFE + own_messages)
+def site_balance(own_bits: float, site_bits: float, rarest_class: int) -> tuple[float, float]:
+    """Return the weights of the user's counts and of a site's, from how each predicted the user.
+
+    The user's own bits include those spent before there was anything to know, so the two are
+    level when the site needs a third as many. A few messages cannot overturn a site.
+    """
+    lead: float = 3 * (site_bits + 0.2) / (own_bits + 3)
+    least_site_weight = 1 / (1 + (rarest_class / 2) ** 3)
+    return min(max(lead**2, 0.03), 1.0), min(max(lead**-3, least_site_weight), 1.0)
 
 
 def site_pseudo_counts(count: float, rival_count: float, smoothing: float) -> tuple[float, float]:

@@ -26,6 +26,9 @@ class Calibration(NamedTuple):
     smoothing_weights: Sequence[float] = (1.0, 0.0, 0.0)
     text_scale: float = 1.0
     header_scale: float = 1.0
+    # The weights of these counts and of a site model's, when one is in use.
+    own_weight: float = 1.0
+    site_weight: float = 1.0
 
 
 def _trusted(_first_row: int, _end_row: int) -> None:

@@ -33,10 +33,13 @@ class Scorer:
         self.messages = model.messages
         self._site_scales = _UNSEEN
         if site is not None:
-            influence = formula.site_influence(sum(model.messages))
-            self._site_scales = self._scales_of(site, influence)
+            own_weight, site_weight = model.calibration.own_weight, model.calibration.site_weight
+            self._scales = self._scales_of(model, own_weight)
+            self._site_scales = self._scales_of(site, site_weight)
+            influence = site_weight / (site_weight + own_weight) if any(model.messages) else 1.0
             self._calibration = _blend(model.calibration, site.calibration, influence)
-            self.messages = tuple(map(sum, zip(model.messages, site.messages, strict=True)))
+            pairs = zip(model.messages, site.messages, strict=True)
+            self.messages = tuple(own + math.ceil(site_weight * theirs) for own, theirs in pairs)
         weights = self._calibration.smoothing_weights
         self._smoothings = [
             pair for pair in zip(formula.SMOOTHINGS, weights, strict=True) if pair[1]
@@ -80,7 +83,7 @@ class Scorer:
         """Yield each field's index, its factor, and the ratios of its tokens."""
         if sum(map(len, message)) > _WORTH_PRELOADING:
             self.preload()
-        _weights, text_scale, header_scale = self._calibration
+        text_scale, header_scale = self._calibration.text_scale, self._calibration.header_scale
         # A model from an older tokenizer lacks the newer fields.
         fields = zip(self._model.fields, self._look_up(message), strict=False)
         for index, ((weight, suspicion, from_headers), ratios) in enumerate(fields):
@@ -121,9 +124,9 @@ class Scorer:
         row = model.find(key)
         return _UNSEEN if row is None else (row[self._pair[0]], row[self._pair[1]])
 
-    def _scales_of(self, model: Model, influence: float) -> tuple[float, float]:
+    def _scales_of(self, model: Model, weight: float) -> tuple[float, float]:
         scales = formula.class_scales(model.totals, model.messages)
-        return scales[self._pair[0]] * influence, scales[self._pair[1]] * influence
+        return scales[self._pair[0]] * weight, scales[self._pair[1]] * weight
 
 
 def class_scorers(model: Model, site: Model | None = None) -> list[Scorer]:

@@ -31,6 +31,7 @@ def correct(model: Model, site: Model | None, corrections: Sequence[Example]) ->
     """Give each correction the weight that it needs to be classified by its label."""
     # Corrections may pull against each other. Ham has the last word.
     ordered = sorted(corrections, key=lambda example: -example.label)
+    own_weight = 1.0 if site is None else model.calibration.own_weight
     for _ in range(_ROUNDS):
         before = model
         for example in ordered:
@@ -38,7 +39,7 @@ def correct(model: Model, site: Model | None, corrections: Sequence[Example]) ->
             for weight in _INCREMENTS:
                 if _is_settled(model, site, message, example.label):
                     break
-                model = _add(model, example, weight)
+                model = _add(model, example, weight / own_weight)
         if model is before:
             break
     return model

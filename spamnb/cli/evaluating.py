@@ -10,6 +10,8 @@ from spamnb.cli.output import say, say_json, warn
 from spamnb.mailboxes.roles import Sources
 from spamnb.usecases import settings
 
+_RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} ({low:.2%} to {high:.2%})"
+
 
 @click.command(
     "eval",
@@ -103,9 +105,7 @@ def _lines(figures: dict[str, Any]) -> Iterator[str]:
             ("false positives", part["false_positives"]),
             ("spam missed", part["misses"]),
         ):
-            yield "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} ({low:.2%} to {high:.2%})".format(
-                name=name, **rate
-            )
+            yield _RATE.format(name=name, **rate)
         if part["precision"] is not None:
             yield (
                 f"  {'precision':17}{part['precision']:.2%} (at least {part['precision_at_least']:.2%})"

@@ -31,7 +31,7 @@ def status(model: str) -> None:
         "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
         "Readiness": state.readiness,
         "Tokens": f"{len(counts.keys):,} kept, {history.dropped_tokens:,} dropped",
-        "Description": f"{state.model_bits:,} bits for the model, {history.data_bits:,.0f} for the data",
+        "Description": f"{state.model_bits:,} bits of model, {history.data_bits:,.0f} bits of data",
         "Size": f"{state.size / 1e6:.2f} MB ({ledger})",
         "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
     }

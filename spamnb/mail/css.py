@@ -26,6 +26,7 @@ _PROPERTIES = frozenset(
 ).union(_BOX, _OFFSETS)
 _SMALLEST_LEGIBLE_PIXELS = 3.0
 _LEAST_CONTRAST = 0.07
+_EVERY_SCREEN = ("all", "screen", "only screen")  # other media queries may not apply
 
 
 class Look(NamedTuple):
@@ -59,9 +60,8 @@ class Styles:
                     if _SIMPLE_SELECTOR.fullmatch(selector.strip()):
                         known = self._rules.setdefault(selector.strip().lstrip("*"), {})
                         _cascade(known, declarations)
-            elif rule.type == "at-rule" and rule.content:
-                if _flat_text(rule.prelude) in ("all", "screen", "only screen"):
-                    pending += tinycss2.parse_rule_list(rule.content)[::-1]
+            elif rule.type == "at-rule" and _flat_text(rule.prelude) in _EVERY_SCREEN:
+                pending += tinycss2.parse_rule_list(rule.content or [])[::-1]
 
     def look(self, parent: Look, tag: str, attributes: Mapping[str, str | None]) -> Look:
         """Return the look of an element inside `parent`."""

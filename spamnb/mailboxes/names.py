@@ -17,7 +17,8 @@ def _names(text: str) -> frozenset[str]:
 
 
 _INBOX = _names(
-    "inbox, Posteingang, Boîte de réception, Bandeja de entrada, Входящие, 收件箱, 收件匣, 受信トレイ, 受信箱"
+    """inbox, Posteingang, Boîte de réception, Bandeja de entrada, Входящие,
+    收件箱, 收件匣, 受信トレイ, 受信箱"""
 )
 _HAM = _INBOX | _names("ham, easy ham, hard ham, not spam, non-spam, no spam, not junk")
 _SPAM = _names(
@@ -31,22 +32,23 @@ _SPAM = _names(
 _SKIP = _names(
     """trash, bin, deleted, deleted items, deleted messages, deleted mail, wastebasket, expunged,
     draft, drafts, postponed, templates, sent, sent items, sent mail, sent messages, outbox,
-    unsent messages, scheduled, unsure, maybe spam, probably spam, quarantine, virus,
-    all, all mail, all messages, all mail including spam and trash, important, starred, flagged,
-    virtual, Papierkorb, Gelöscht, Gelöschte Elemente, Gelöschte Objekte, Gelöschte Nachrichten,
-    Entwürfe, Entwurf, Vorlagen, Gesendet, Gesendete Elemente, Gesendete Objekte,
-    Gesendete Nachrichten, Postausgang, Quarantäne, Alle Nachrichten, Wichtig, Markiert,
+    unsent messages, unsure, maybe spam, probably spam, quarantine, virtual,
+    all, all mail, all messages, all mail including spam and trash,
+    Papierkorb, Gelöscht, Gelöschte Elemente, Gelöschte Objekte, Gelöschte Nachrichten, Entwürfe,
+    Entwuerfe, Entwurf, Vorlagen, Gesendet, Gesendete Elemente, Gesendete Objekte,
+    Gesendete Nachrichten, Postausgang, Quarantäne, Alle Nachrichten, Alle E-Mails,
     Corbeille, Éléments supprimés, Messages supprimés, Brouillons, Modèles, Envoyés,
-    Éléments envoyés, Messages envoyés, Boîte d'envoi, Quarantaine, Tous les messages, Suivis,
+    Éléments envoyés, Messages envoyés, Boîte d'envoi, Quarantaine, Tous les messages,
     Papelera, Eliminados, Elementos eliminados, Borradores, Plantillas, Enviado, Enviados,
-    Elementos enviados, Mensajes enviados, Bandeja de salida, Cuarentena, Todos, Destacados,
-    Importantes, Корзина, Удаленные, Черновики, Шаблоны, Отправленные, Исходящие, Карантин,
-    Вся почта, Важное, Помеченные, 已删除, 已删除邮件, 已刪除, 已刪除郵件, 刪除的郵件, 废件箱, 废纸篓,
-    回收站, 垃圾桶, 草稿, 草稿箱, 草稿夹, 已发送, 已发送邮件, 已发邮件, 寄件備份, 已傳送, 发件箱,
-    寄件匣, 隔离, 隔离区, 所有邮件, 全部郵件, 已加星标, 重要, ゴミ箱, ごみ箱, 削除済みアイテム,
-    削除済み, 下書き, 送信済み, 送信済みアイテム, 送信済みメール, 送信済みトレイ, 送信トレイ, 隔離,
-    すべてのメール, スター付き"""
+    Elementos enviados, Mensajes enviados, Bandeja de salida, Cuarentena, Todos los mensajes,
+    Корзина, Удаленные, Черновики, Шаблоны, Отправленные, Исходящие, Карантин, Вся почта,
+    已删除, 已删除邮件, 已刪除, 已刪除郵件, 刪除的郵件, 废件箱, 废纸篓, 回收站, 垃圾桶, 草稿,
+    草稿箱, 草稿夹, 已发送, 已发送邮件, 已发邮件, 寄件備份, 已傳送, 发件箱, 寄件匣, 隔离,
+    隔离区, 所有邮件, 全部郵件, ゴミ箱, ごみ箱, 削除済みアイテム, 削除済み, 下書き, 送信済み,
+    送信済みアイテム, 送信済みメール, 送信済みトレイ, 送信トレイ, 隔離, すべてのメール"""
 )
+# Beside Spam, these hold only views such as Important and Starred, in whatever language.
+_GMAIL = ("[gmail]", "[google mail]")
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 _CONTAINER = re.compile(r"(\.(sbd|mbox|mbx))?(\.(gz|bz2|xz|zst|lz4))?$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?<=[a-z])[-_ ]?\d+$")
@@ -64,7 +66,7 @@ def decode(name: str) -> str:
 
 def levels(file_name: str) -> list[str]:
     """Return the folder levels that one file name stands for: ".A.B" is two."""
-    is_nested = file_name.startswith(".") or file_name.upper().startswith("INBOX.")
+    is_nested = file_name.lower().startswith((".", "inbox.", *_GMAIL))
     stem = file_name if file_name.startswith(".") else _CONTAINER.sub("", file_name, count=1)
     return [decode(level) for level in (stem.split(".") if is_nested else [stem]) if level]
 
@@ -72,10 +74,13 @@ def levels(file_name: str) -> list[str]:
 def role_of(path: Sequence[str]) -> str | None:
     """Return the role that a folder's own name or an ancestor's gives it, if any."""
     keys = {_key(_NUMBERED.sub("", level.lower())) for level in path}
-    for role, names in ((SKIP, _SKIP), (SPAM, _SPAM), (HAM, _HAM)):
-        if keys & names:
-            return role
-    return None
+    if keys & _SKIP:
+        return SKIP
+    if keys & _SPAM:
+        return SPAM
+    if any(level.lower() in _GMAIL for level in path):
+        return SKIP
+    return HAM if keys & _HAM else None
 
 
 def is_inbox(path: Sequence[str]) -> bool:

@@ -60,7 +60,7 @@ def assign(sources: Sources, known: Known = lambda _folder, _file: False) -> lis
             final = _override((*_lineage(path), *folder.levels), overrides | {_lineage(path): role})
             label = None if final == SKIP or overrides[_lineage(path)] == SKIP else final
             if folder.real_path not in placed or (label and not folder.levels):
-                assigned[folder.real_path, label] = Assigned(folder, label, True)
+                assigned.setdefault((folder.real_path, label), Assigned(folder, label, True))
     return list(assigned.values())
 
 

@@ -22,6 +22,7 @@ _OWNED = (
     *(f"X-Spam-{name}" for name in "Flag Status Level Score Report Checker-Version".split()),
 )
 _REPORTED_TOKENS = 5
+_SETTLING_SECONDS = 0.2  # corrections come in bursts, and each replaces the model
 
 log = logging.getLogger("spamnb")
 
@@ -41,11 +42,17 @@ class CurrentClassifier:
             site = _version(self._loaded[0].base) if self._loaded else None
             if self._loaded is None or self._loaded[1] != (own, site):
                 # If the site model is a new one, the versions differ again and we reopen once more.
-                self._loaded = (
-                    Classifier.open(self._path, self._settings, preload=True),
-                    (own, site),
-                )
+                classifier = Classifier.open(self._path, self._settings, whole=True)
+                self._loaded = classifier, (own, site)
+                # It can answer at once, and gets faster when this is done.
+                preloading = threading.Timer(_SETTLING_SECONDS, self._preload, (classifier,))
+                preloading.daemon = True
+                preloading.start()
             return self._loaded[0]
+
+    def _preload(self, classifier: Classifier) -> None:
+        if self._loaded and self._loaded[0] is classifier:
+            classifier.preload()
 
 
 def _version(path: str) -> object:
@@ -141,7 +148,8 @@ class Service:
         return reply(request, done)
 
     def _spam_line(self, result: Result | None) -> str:
-        return f"Spam: {bool(result and result.verdict == SPAM)} ; {self._points(result):.1f} / {THRESHOLD}"
+        is_spam = bool(result and result.verdict == SPAM)
+        return f"Spam: {is_spam} ; {self._points(result):.1f} / {THRESHOLD}"
 
     def _points(self, result: Result | None) -> float:
         """Shift the log-odds so that the cut-off is the threshold, also after rounding."""

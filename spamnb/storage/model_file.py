@@ -137,8 +137,7 @@ def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bo
         tuple(int(_amount(count)) for count in header["messages"]),
         Calibration(
             tuple(map(_amount, calibration["smoothing_weights"])),
-            _amount(calibration["text_scale"]),
-            _amount(calibration["header_scale"]),
+            *(_amount(calibration[name]) for name in Calibration._fields[1:]),
         ),
     )
     _require(2 <= len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)

@@ -20,7 +20,8 @@ VERSION = 1
 Tokens = list[dict[bytes, None]]
 
 _OTHER_FILTERS_TAG = re.compile(
-    r"[\[{(*]{1,5} ?(?:(?:possible|probable|suspected) )?(?:spam|junk)\b[\d .:?%/-]{0,12}[\]})*]{1,5} ?",
+    r"[\[{(*]{1,5} ?(?:(?:possible|probable|suspected) )?(?:spam|junk)\b"
+    r"[\d .:?%/-]{0,12}[\]})*]{1,5} ?",
     re.IGNORECASE,
 )
 _OPENING_WORDS, _CLOSING_WORDS = 30, 20

@@ -58,17 +58,14 @@ class Classifier:
         model: str | os.PathLike[str] | None = None,
         settings: Settings | None = None,
         *,
-        preload: bool = False,
+        whole: bool = False,
     ) -> "Classifier":
-        """Open a model, by default the user's. `preload` pays off over a hundred messages."""
+        """Open a model, by default the user's. `whole` reads and checks all of it at once."""
         path = model_path(model)
-        trained = models.open_model(path, whole=preload)
+        trained = models.open_model(path, whole=whole)
         models.require_kind(path, is_sorting=models.sorts(trained.model), wanted=False)
-        site = models.site_if_usable(trained.history.base, whole=preload)
-        classifier = cls(trained, site, settings or load())
-        if preload:
-            classifier.preload()
-        return classifier
+        site = models.site_if_usable(trained.history.base, whole=whole)
+        return cls(trained, site, settings or load())
 
     def preload(self) -> None:
         """Prepare for many messages. No result changes."""

@@ -79,7 +79,8 @@ def _image(title: str, draw: Callable[["Axes"], None]) -> str:
     draw(axes)
     svg = io.BytesIO()
     figure.savefig(svg, format="svg")
-    return f'<img alt="{title}" src="data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}">'
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{title}" src="data:image/svg+xml;base64,{encoded}">'
 
 
 def _roc(axes: "Axes", scores: metrics.Scores) -> None:

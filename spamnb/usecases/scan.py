@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from spamnb.errors import MailError
+from spamnb.mail.identity import identify
 from spamnb.mail.stamp import stamped_verdict
 from spamnb.mailboxes.entries import Entry, entries, load
 from spamnb.mailboxes.folders import STDIN, Kind
@@ -28,6 +29,7 @@ class Unlearned(NamedTuple):
 
     cause: str = ""
     is_problem: bool = False
+    identity: bytes = b""  # of one that waits
 
 
 def study_batch(
@@ -45,7 +47,9 @@ def study_batch(
                 continue
             message = mail_of(entry)
             waits = entry.unread and stamped_verdict(message.headers) in waiting_verdicts
-            outcomes.append(Unlearned() if waits else study(message, words))
+            outcomes.append(
+                Unlearned(identity=identify(message)) if waits else study(message, words)
+            )
         except MailError as error:
             outcomes.append(Unlearned(str(error), is_problem=True))
     return outcomes, words
@@ -89,6 +93,9 @@ class Scan:
                 if isinstance(outcome, Lesson):
                     self._saw(place, entry, outcome.identity)
                     lessons.append((outcome, place.label or ""))
+                elif outcome.identity in self._records:
+                    # Learned mail does not wait: if it lies elsewhere now, the user moved it.
+                    self._saw(place, entry, outcome.identity)
                 else:
                     self._passed_over(place, entry, outcome)
             new_words += self._words.take_new(words)

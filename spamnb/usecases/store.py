@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from spamnb.bayes.model import SPAM_CLASSES, Model
@@ -23,6 +24,8 @@ from spamnb.usecases import models
 
 if TYPE_CHECKING:
     from spamnb.bayes.fit import Example
+
+_SITE_SAMPLE = 2000
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def opened(
             if not repair or isinstance(error, model_file.NewerFormatError):
                 raise
     missing = ModelError(
-        f"the ledger {ledger_path} is gone; restore it, or move {path} away and train from the start"
+        f"the ledger {ledger_path} is gone; restore it, or move {path} away and train anew"
         if has_model
         else f"no model at {path}; run `spamnb train MAILDIR` first"
     )
@@ -104,6 +107,7 @@ class Store:
     def refit(self) -> None:
         """Fit the model anew from the ledger, and publish it."""
         from spamnb.bayes import steps
+        from spamnb.bayes.site import balanced
         from spamnb.usecases import fitting
 
         with self.ledger.snapshot():
@@ -117,7 +121,12 @@ class Store:
                 )  # the scorer needs a rival, though nothing is left to tell apart
         trained, used = fitting.build(classes, self.examples(records.values(), classes), words)
         corrections = list(self.examples((r for r in records.values() if r.corrected), classes))
-        model = steps.correct(trained.model, _site(state.base), corrections)
+        model, site = trained.model, _site(state.base)
+        if site is not None:
+            ordinary = (record for record in records.values() if not record.corrected)
+            sample = self.examples(islice(ordinary, _SITE_SAMPLE), classes)
+            model = balanced(model, trained.history.data_bits, site, sample)
+        model = steps.correct(model, site, corrections)
         generation = state.generation
         history = trained.history._replace(
             generation=generation, stepped=generation, base=state.base

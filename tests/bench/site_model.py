@@ -2,6 +2,7 @@
 
 from itertools import permutations
 
+from spamnb.bayes.site import balanced
 from spamnb.usecases.site_export import shareable
 from tests.bench import common
 
@@ -30,9 +31,11 @@ def compare(names):
         rows, alone = [], measure(site)[0]
         for size in OWN_SIZES:
             own = mail.fit(items[:size])
+            bits, sample = own.history.data_bits, map(mail.example, items[:size])
+            own = own._replace(model=balanced(own.model, bits, site.model, sample))
             by_itself, (pair, ham) = measure(own)[0], measure(own, site)
             met = pair <= 1.1 * min(alone, by_itself) and ham <= 0.5
-            areas = (f"{area:.3f}" for area in (alone, by_itself, pair))
+            areas = (f"{area:.4f}" for area in (alone, by_itself, pair))
             rows.append((*names, size, *areas, f"{ham:.2f}%", "yes" if met else "no"))
         return rows
 

@@ -65,9 +65,9 @@ def main():
         "spamnb, most probable folder": [next(iter(result.probabilities)) for result in results],
         "spamnb, INBOX when unsure": [result.folder for result in results],
     }
-    vectorizer = CountVectorizer(analyzer=keys)
-    known = vectorizer.fit_transform(raw for _, raw in train)
-    unseen = vectorizer.transform(raw for _, raw in test)
+    vectorizer = CountVectorizer(analyzer=list)
+    known = vectorizer.fit_transform(keys(raw) for _, raw in train)
+    unseen = vectorizer.transform(keys(raw) for _, raw in test)
     for peer in (MultinomialNB, ComplementNB):
         for alpha in (1.0, 0.01):
             fitted = peer(alpha=alpha).fit(known, [name for name, _ in train])

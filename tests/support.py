@@ -1,0 +1,98 @@
+"""Sample mail, and ways to drive the real command."""
+
+import os
+import shutil
+import subprocess
+from email.message import EmailMessage
+
+import numpy as np
+import pytest
+
+from spamnb.mail.headers import Message
+from spamnb.storage import ledger
+from spamnb.tokens.fields import FIELD_NAMES
+from spamnb.tokens.tokenizer import tokenize
+from tests.bench.common import CORPORA, ROOT, SPAMNB
+
+DEMO = ROOT / "corpora" / "demo"
+SPAM = (DEMO / "unseen" / "spam-english.eml").read_bytes()
+HAM = (DEMO / "unseen" / "ham-english.eml").read_bytes()
+UNSURE = b"Subject: zq\n\nzq zx\n"
+ENVELOPE = b"From sender@example.org Mon Mar  2 08:00:00 2026\n"
+
+
+def run(*arguments, stdin=b"", check=None, **options):
+    command = [SPAMNB, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=300, **options)
+    assert b"Traceback" not in done.stderr, done.stderr.decode()
+    assert check in (None, done.returncode), done.stderr.decode()
+    return done
+
+
+def output(*arguments, **options):
+    return run(*arguments, check=0, **options).stdout.decode()
+
+
+def error(*arguments, **options):
+    """Return the one line with which a command fails."""
+    done = run(*arguments, check=3, **options)
+    assert len(done.stderr.splitlines()) == 1
+    assert b"internal error" not in done.stderr
+    return done.stderr.decode()
+
+
+def require(condition, what):
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def program(name):
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    require(path, name)
+    return path
+
+
+def corpus(name):
+    require((CORPORA / name).is_dir(), f"the {name} corpus")
+    return CORPORA / name
+
+
+def mail(body="hello", subject="note", subtype="plain", headers=(), **encoding):
+    message = EmailMessage()
+    for name, value in {"From": "a@example.org", "Subject": subject, **dict(headers)}.items():
+        message[name] = value
+    message.set_content(body, subtype=subtype, **encoding)
+    return message.as_bytes()
+
+
+def tokens(raw):
+    found = tokenize(Message(raw))
+    return {
+        name: [t.decode() for t in field] for name, field in zip(FIELD_NAMES, found, strict=True)
+    }
+
+
+def put(folder, name, raw):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(raw)
+    return folder / name
+
+
+def demo_mail():
+    """Return the demo's ham and its spam."""
+    ham, archived, spam = (
+        [path.read_bytes() for path in sorted((DEMO / "Maildir" / name / "cur").iterdir())]
+        for name in ("", ".Archive", ".Junk")
+    )
+    return ham + archived, spam
+
+
+def contents(model):
+    """Return what decides a model's scores."""
+    with np.load(model, allow_pickle=False) as arrays:
+        return [arrays[name].tobytes() for name in ("keys", "counts", "words")]
+
+
+def records(model):
+    with ledger.opened(ledger.path_beside(str(model))) as opened:
+        return opened.records()

@@ -1,0 +1,110 @@
+"""The mathematics, on made-up keys."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+import spamnb
+from spamnb.bayes import fit, formula, steps
+from spamnb.bayes.calibration import calibrate
+from spamnb.bayes.model import SPAM_CLASSES, Calibration, Field, Model
+from spamnb.bayes.scorer import Scorer
+from spamnb.storage.model_file import History, Trained
+from spamnb.tokens.fields import BODY
+from spamnb.tokens.tokenizer import keys_of
+from spamnb.tokens.vocabulary import Vocabulary
+from spamnb.usecases import metrics
+from tests.support import mail
+
+FIELDS = (Field(1.0), Field(1.5, None, True), Field(1.0, 0.7))
+
+
+def examples(count, classes=2):
+    choose = random.Random(5)
+    for _ in range(count):
+        label = choose.randrange(classes)
+        fields = [
+            choose.sample(range(label * 9, 40 + label * 9), choose.randint(0, 12)) for _ in FIELDS
+        ]
+        keys = [
+            key
+            for field, found in enumerate(fields)
+            for key in keys_of(map(b"%d".__mod__, found), field)
+        ]
+        yield fit.Example(label, np.array(keys, np.uint64), list(map(len, fields)))
+
+
+def test_the_textbook_posterior():
+    """A prior of 0.008, and one token with likelihoods 0.98 and 0.03."""
+    smoothing = formula.SMOOTHINGS[0]
+    weight = 1 / formula.field_factor(1.0, 0.0)
+    counts = (30 - smoothing, 980 - smoothing)
+    model = Model(
+        SPAM_CLASSES, (Field(weight),), keys_of([b"positive"], BODY), counts, (9, 9), (9, 9)
+    )
+    trained = Trained(model, Vocabulary.build({}), History(1))
+    classifier = spamnb.Classifier(trained, settings=spamnb.Settings(prior=0.008))
+    assert round(classifier.classify(mail("positive")).probability, 4) == 0.2085
+
+
+@pytest.mark.parametrize("classes", [SPAM_CLASSES, ("a", "b", "c")])
+def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
+    monkeypatch.setattr(fit, "EXCHANGE_RATE", math.inf)
+    monkeypatch.setattr(fit, "_BLOCK_TOKENS", 300)
+    stepped = fit.fit(classes, FIELDS, []).model
+    for example in examples(200, len(classes)):
+        stepped = steps.step(stepped, example)
+    fitted = fit.fit(classes, FIELDS, examples(200, len(classes))).model
+    assert list(fitted.keys) == list(stepped.keys)
+    assert list(fitted.counts) == pytest.approx(list(stepped.counts), abs=1e-3)
+
+
+@pytest.mark.parametrize("with_site", [False, True])
+def test_shares_add_up_and_preloading_changes_no_bit(with_site):
+    mail_stream = list(examples(300))
+    model = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[:20]).model
+    site = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[20:200]).model if with_site else None
+    lazy, preloaded = Scorer(model, site), Scorer(model, site)
+    preloaded.preload()
+    for example in mail_stream[200:]:
+        message = example.field_keys()
+        shares = lazy.shares(message)
+        assert lazy.evidence(message) == preloaded.evidence(message)
+        assert sum(share.log_odds for share in shares) == pytest.approx(lazy.evidence(message))
+        assert all(share.log_odds >= 0 for share in shares if share.field == 2)
+
+
+@pytest.mark.parametrize("spam_share", [0.5, 0.1])
+def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
+    generator = np.random.default_rng(6)
+    labels = (generator.random(8000) < spam_share).astype(np.intp)
+    true_log_odds = generator.normal(4 * labels - 2, 2)
+    predictions = np.zeros((8000, 3, 2, 2))
+    predictions[:, :, 1, 0] = generator.normal(size=(8000, 3))
+    predictions[:, 1, 1] = true_log_odds[:, None] / 8
+    found, _bits = calibrate(predictions, labels)
+    assert isinstance(found, Calibration) and found.smoothing_weights[1] > 0.99
+    assert (found.text_scale + found.header_scale) / 8 == pytest.approx(1, abs=0.1)
+
+
+def test_tokens_that_say_nothing_are_dropped():
+    telling = [fit.Example(n % 2, np.array([n % 2, 100 + n], np.uint64), [2]) for n in range(3000)]
+    fitted = fit.fit(SPAM_CLASSES, FIELDS, telling)
+    assert {0, 1} <= set(fitted.model.keys)
+    assert fitted.dropped_tokens > 100
+
+
+def test_an_unlikely_label_weighs_less_but_never_nothing():
+    assert formula.surprise(0.5, 2) > formula.surprise(1e-9, 2) > formula.surprise(0.999, 2) == 0
+
+
+def test_metrics_agree_with_counting_pairs():
+    choose = random.Random(7)
+    ham, spam = ([choose.randint(low, low + 9) for _ in range(200)] for low in (0, 6))
+    scores = metrics.Scores([0] * 200 + [1] * 200, ham + spam)
+    wrong = sum((h > s) + (h == s) / 2 for h in ham for s in spam)
+    assert scores.roc_area_above() == pytest.approx(100 * wrong / 200**2)
+    assert scores.missed_at(0.0) == 100 * sum(s <= max(ham) for s in spam) / 200
+    assert metrics.rate(0, 100)[3:] == pytest.approx((0, 0.037), abs=1e-3)

@@ -1,0 +1,199 @@
+"""Output, exit codes and errors of the commands that read a model."""
+
+import json
+import math
+import os
+import pty
+import re
+import subprocess
+import sys
+import termios
+
+import pytest
+
+import spamnb
+from spamnb.text import spreadsheet_cell
+from tests.support import DEMO, HAM, SPAM, SPAMNB, UNSURE, error, mail, output, put, run
+
+
+@pytest.mark.parametrize(
+    ("raw", "verdict", "code"), [(SPAM, "spam", 0), (HAM, "ham", 1), (UNSURE, "unsure", 2)]
+)
+def test_one_message_sets_the_exit_code(model, home, raw, verdict, code):
+    piped = run("classify", stdin=raw, check=code).stdout
+    assert re.fullmatch(rf"{verdict} [01]\.\d{{4}}\n", piped.decode())
+    assert run("classify", put(home, "message", raw), check=code).stdout == piped
+    assert run("classify", "-", stdin=raw, check=code).stdout == piped
+
+
+def test_unseen_english_and_chinese_are_told_apart(model):
+    lines = [line.split() for line in output("classify", DEMO / "unseen").splitlines()]
+    assert [(verdict, os.path.basename(source)) for verdict, _, source in lines] == [
+        (name.partition("-")[0], name) for name in sorted(os.listdir(DEMO / "unseen"))
+    ]
+
+
+def test_one_unreadable_path_spoils_only_itself(model, home):
+    put(home, "a", SPAM)
+    done = run("classify", "--json", "./a", "missing", check=3)
+    line = json.loads(done.stdout)
+    assert list(line) == ["source", "verdict", "probability", "log_odds"]
+    assert line["source"] == "./a"
+    assert line["probability"] == pytest.approx(1 / (1 + math.exp(-line["log_odds"])))
+    assert b"missing" in done.stderr
+
+
+def test_every_number_of_jobs_gives_the_scores_of_one_call(model, home, classifier):
+    messages = [SPAM + b"word%d cheap meeting\n" % number * (number % 3) for number in range(300)]
+    for number, raw in enumerate(messages):
+        put(home / "many", f"{number:03}", raw)
+    one, two = (output("classify", "--json", "--jobs", jobs, "many") for jobs in (1, 2))
+    assert one == two
+    scores = [json.loads(line)["log_odds"] for line in one.splitlines()]
+    assert scores == [classifier.classify(raw).log_odds for raw in messages]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["classify", "--nonsense"], "--nonsense"),
+        (["classify", "--prior", "1"], "prior"),
+        (["classify", "--spam-cutoff", "nan"], "spam_cutoff"),
+        (["classify", "--spam-cutoff", "0.3", "--ham-cutoff", "0.6"], "cut-off"),
+        (["classify", "nowhere"], "nowhere"),
+        (["classify", "--model", "none.npz"], "spamnb train"),
+        (["classify", "--model", "."], "folder"),
+        (["explain", DEMO / "unseen"], "one message"),
+        (["nonsense"], "nonsense"),
+    ],
+)
+def test_errors_exit_3_in_one_line(model, arguments, cause):
+    assert cause in error(*arguments, stdin=HAM)
+
+
+def test_empty_and_utf16_input_name_the_cause(model):
+    assert "empty" in error("classify")
+    assert "UTF-16" in error("classify", stdin=HAM.decode().encode("utf-16"))
+
+
+def test_the_model_is_found_by_option_then_variable_then_xdg(model, home, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    assert "data/spamnb/model.npz" in error("status")
+    monkeypatch.setenv("SPAMNB_MODEL", "variable.npz")
+    assert "variable.npz" in error("status")
+    assert "28 ham, 28 spam" in output("status", "--model", model)
+
+
+def test_cutoffs_come_from_options_over_the_config_file(model, home):
+    run("classify", "--spam-cutoff", "0.1", stdin=UNSURE, check=0)
+    run("classify", "--spam-cutoff", "1", stdin=SPAM, check=2)
+    put(home, ".config/spamnb/config.toml", b"\xef\xbb\xbfham-cutoff = 0.95\r\n")
+    run("classify", stdin=UNSURE, check=1)
+    assert run("filter", stdin=UNSURE).stdout.startswith(b"X-Spamnb: ham")
+    run("classify", "--ham-cutoff", "0.01", stdin=UNSURE, check=2)
+
+
+def test_prior_plus_shares_is_the_log_odds(model):
+    for raw, prior in ((SPAM, 0.3), (HAM, 0.9)):
+        why = json.loads(output("explain", "--json", "--prior", prior, stdin=raw))
+        shares = [piece["log_odds"] for piece in why["evidence"]]
+        assert why["prior"] == pytest.approx(math.log(prior / (1 - prior)))
+        assert why["prior"] + sum(shares) == pytest.approx(why["log_odds"], abs=1e-9)
+        assert shares == sorted(shares, key=abs, reverse=True)
+
+
+def test_a_learned_prior_is_the_share_of_spam(model):
+    for number in range(2):
+        spamnb.learn(mail(f"good {number}"), "ham")
+    why = json.loads(output("explain", "--json", "--prior", "learned", stdin=HAM))
+    assert why["prior"] == pytest.approx(math.log(29 / 31))
+
+
+def test_explain_shows_words_counts_bars_and_totals(model):
+    text = output("explain", "--top", "2", stdin=SPAM)
+    assert len(re.findall(r"\d\.\d\d +\d\.\d\d +[+-]\d\.\d\d", text)) == 4
+    assert "++++" in text and "Total by field" in text and "v1agra -> viagra" in text
+    assert "发票" in output("explain", "--top", "200", DEMO / "unseen" / "spam-chinese.eml")
+
+
+def test_control_characters_never_reach_the_terminal(model, home):
+    raw = SPAM.replace(b"MIME-Version: 1.0", b"MIME-Version: \x1b[2J\x07\xc2\x9b\xe2\x80\xae")
+    spamnb.learn(raw, "ham")
+    path = put(home / "odd", "a\x1b[2J\nb", raw)
+    shown = output("explain", "--top", "500", path) + output("classify", path.parent)
+    assert r"\x1b[2j" in shown
+    assert shown.replace("\n", "").isprintable()
+
+
+def test_status_names_the_telling_words(model):
+    text = output("status")
+    assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*free", text)
+    assert "thin" in text and "dropped" in text and "bits" in text
+
+
+def test_export_cannot_hold_a_formula(model):
+    spamnb.learn(mail("=cmd|calc +1+1 @sum -2"), "spam")
+    rows = [line.split("\t") for line in output("export").splitlines()]
+    assert rows[0] == ["word", "field", "messages", "ham", "spam"]
+    assert not any(row[0].startswith(tuple("=+-@")) for row in rows)
+    assert spreadsheet_cell("=1+1") == "'=1+1"
+    lines = [json.loads(line) for line in output("export", "--json").splitlines()]
+    assert len(lines) == len(rows) - 1
+    assert next(line for line in lines if line["word"] == "viagra")["messages"] == 3
+
+
+def on_terminal(*arguments):
+    controller, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    process = subprocess.Popen([SPAMNB, *arguments], stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with open(controller, "rb", buffering=0) as screen, pytest.raises(OSError):
+        while True:
+            shown += screen.read(4096)
+    process.wait()
+    return shown
+
+
+def test_a_terminal_gets_colour_and_progress(model, maildir, monkeypatch):
+    message = DEMO / "unseen" / "spam-english.eml"
+    assert b"\x1b[31m" in on_terminal("explain", message)
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert b"\x1b" not in on_terminal("explain", message)
+    assert b" messages/s" in on_terminal("train", maildir)
+    assert on_terminal("train", "--quiet", maildir) == b""
+
+
+def test_a_closed_pipe_ends_quietly_and_is_no_verdict(model):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for arguments in (["export"], ["classify"], ["--help"]):
+        done = subprocess.run(
+            [SPAMNB, *arguments], input=SPAM, stdout=writer, stderr=subprocess.PIPE
+        )
+        assert (done.stderr, done.returncode) == (b"", -13)
+
+
+def test_output_needs_no_locale(model):
+    assert "我" in output("status", "--model", model, env={})
+    assert "我" in output("status", "--model", model, env={"LC_ALL": "C"})
+
+
+def test_version_module_and_completion():
+    module = subprocess.run([sys.executable, "-m", "spamnb", "--version"], capture_output=True)
+    assert module.stdout.decode() == output("--version") == f"spamnb {spamnb.__version__}\n"
+    asked = {"_SPAMNB_COMPLETE": "bash_complete", "COMP_WORDS": "spamnb cla", "COMP_CWORD": "1"}
+    assert "classify" in output(env=asked)
+
+
+@pytest.mark.parametrize("command", ["filter", "classify"])
+def test_a_delivery_imports_only_what_it_needs(model, command):
+    def imported(done):
+        return {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    bare = subprocess.run([sys.executable, "-c", ""], capture_output=True, env=timed)
+    added = imported(run(command, stdin=HAM, env=timed)) - imported(bare)
+    packages = {name.partition(".")[0] for name in added}
+    assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "webencodings", "xxhash"}
+    assert not packages & {"email", "sqlite3", "zipfile", "inspect", "logging", "hashlib", "socket"}

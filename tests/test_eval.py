@@ -1,0 +1,34 @@
+"""`eval` and its report."""
+
+import json
+
+from tests.support import HAM, SPAM, contents, error, mail, output, put
+
+
+def test_each_message_is_scored_before_it_is_learned(home):
+    put(home, "data/a", HAM)
+    put(home, "data/b", SPAM)
+    put(home, "index", b"\xef\xbb\xbfham data/a\r\nSPAM data/b\r\n\r\n")
+    figures = json.loads(output("eval", "--index", "index", "--json"))
+    assert [row["unsure"] for row in figures["verdicts"].values()] == [1, 1]
+    put(home, "index", b"ham data/a\nmaybe data/b\n")
+    assert "line 2" in error("eval", "--index", "index")
+    assert "both ham and spam" in error("eval", "--ham", "data")
+
+
+def test_a_maildir_is_measured_alike_on_any_cores_without_touching_the_model(model, maildir):
+    before = contents(model)
+    one, two = (output("eval", maildir, "--json", "--jobs", jobs) for jobs in (1, 2))
+    assert one == two and contents(model) == before
+    figures = json.loads(one)
+    assert figures["messages"] == {"ham": 28, "spam": 28}
+    assert figures["one_minus_roca_percent"] < 5
+    assert figures["overall"]["false_positives"]["high"] > 0.1
+
+
+def test_the_report_is_self_contained_and_subjects_stay_text(maildir, home):
+    put(maildir, ".Junk/cur/1", mail("thanks for the draft", subject="<script>alert(1)</script>"))
+    assert "Suggested cut-off" in output("eval", maildir, "--report", "report.html")
+    page = (home / "report.html").read_text()
+    assert "&lt;script&gt;alert" in page and "<script" not in page
+    assert page.count('src="data:image/svg') == page.count("src=") == 4
