@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import product
 
 import numpy as np
 import pytest
@@ -34,6 +35,12 @@ def examples(count, classes=2):
             for key in keys_of(map(b"%d".__mod__, found), field)
         ]
         yield fit.Example(label, np.array(keys, np.uint64), list(map(len, fields)))
+
+
+def test_short_words_have_their_own_key_in_every_field():
+    words = [bytes(letters) for letters in product(range(97, 123), repeat=2)]
+    keys = [key for field in range(20) for key in keys_of(words, field)]
+    assert len(set(keys)) == len(keys)
 
 
 def test_the_textbook_posterior():

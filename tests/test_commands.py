@@ -127,7 +127,7 @@ def test_control_characters_never_reach_the_terminal(model, home):
 
 def test_status_names_the_telling_words(model):
     text = output("status")
-    assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*free", text)
+    assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*money", text)
     assert "thin" in text and "dropped" in text and "bits" in text
 
 

@@ -273,6 +273,9 @@ PAST_A_LIMIT = {
     "HTML nesting": lambda: HTML_HEAD + b"<div><!--</div>--></span>" * 3000,
     "attributes": lambda: HTML_HEAD + b"<p " + b" ".join(b"a%d" % n for n in range(9000)) + b">",
     "unclosed HTML": lambda: HTML_HEAD + b"<p><b a=" + b"x" * 100_000 + b">" + b"<p>x" * 2000,
+    "levels of HTML": lambda: HTML_HEAD + b"<li><dd>" * 3000,
+    "of HTML nesting": lambda: HTML_HEAD + b"<svg><style>" + b"<div>" * 3000,
+    "one HTML tag": lambda: HTML_HEAD + b"".join(b"<body a%d>" % n for n in range(3000)),
     "CSS": lambda: HTML_HEAD + b"<style>" + b"a{}" * 400_000,
     "distinct tokens": lambda: b"\n" + b" ".join(b"%d" % n for n in range(1_100_000)),
 }

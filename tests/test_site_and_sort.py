@@ -44,7 +44,7 @@ def test_one_correction_overrules_the_site_for_that_user_only(site):
     before = site.read_bytes()
     assert spamnb.learn(SPAM, "ham", model="user.npz").after.verdict == "ham"
     assert site.read_bytes() == before
-    assert [result(raw).verdict for raw in demo_mail()[1]].count("spam") > 14
+    assert sum(result(raw).probability > 0.5 for raw in demo_mail()[1]) > 20
     why = json.loads(output("explain", "--json", "--model", "user.npz", stdin=SPAM))
     assert sum(piece["from_site"] for piece in why["evidence"]) > 0 > why["log_odds"]
     assert "from the site model" in output("explain", "--model", "user.npz", stdin=SPAM)

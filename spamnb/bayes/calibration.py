@@ -13,7 +13,7 @@ Doubles = NDArray[np.float64]
 EMPHASES = np.array([(1.0, 1.0), (0.7, 1.4), (1.3, 0.6)])
 
 _SLOPES = np.geomspace(0.2, 12.0, 48)
-_USUAL_SLOPE, _SLOPE_PRECISION = 2.0, 20.0  # a log-normal prior, which rules while mail is thin
+_USUAL_SLOPE, _SLOPE_PRECISION = 2.1, 50.0  # a log-normal prior, which rules while mail is thin
 WRONG_LABELS = 0.005
 _TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
 _WARM_UP, _MOST_MESSAGES = 0.25, 8000

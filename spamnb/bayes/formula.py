@@ -26,9 +26,12 @@ _SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 
 
 def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
-    """Scale each class's counts, so that a large class does not win by its size."""
+    """Scale each class's counts, so that a large class does not win by its size.
+
+    Few messages raise a class's counts, except the first's: thin ham is for `doubted`.
+    """
     sizes = [
-        0.6 * math.log(1 + total) + 0.3 * math.log(1 + count)
+        0.6 * math.log(1 + total) + 0.3 * math.log(1 + min(count, messages[0]))
         for total, count in zip(totals, messages, strict=True)
     ]
     mean = sum(sizes) / len(sizes)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from spamnb.bayes import formula
 from spamnb.bayes.model import SPAM_CLASSES, Calibration, FieldKeys, Model
 
 _UNSEEN = (0.0, 0.0)
+_KNOWN_BUT_EVEN = 1e-300  # a ratio of exactly 0 stands for an unknown token
 _WORTH_PRELOADING = 30_000
 
 
@@ -71,7 +73,7 @@ class Scorer:
         for index, factor, ratios in self._weigh(message):
             suspicion, scale = self._model.fields[index].suspicion, shrink * factor
             for position, ratio in enumerate(ratios):
-                if ratio or suspicion is not None:
+                if abs(ratio) > _KNOWN_BUT_EVEN or suspicion is not None:
                     own, site = self._both_counts(message[index][position])
                     from_site = self._ratio(_UNSEEN, site)
                     if suspicion is not None and self._site is not None:
@@ -99,11 +101,15 @@ class Scorer:
                 yield index, weight * formula.field_factor(0.0, 0.0), leaning
 
     def _search(self, message: FieldKeys) -> list[list[float]]:
-        return [[self._ratio(*self._both_counts(key)) for key in keys] for keys in message]
+        ratio = cache(self._ratio)
+        return [
+            [0.0 if own is site else ratio(own, site) for own, site in map(self._both_counts, keys)]
+            for keys in message
+        ]
 
     def _ratio(self, own: Sequence[float], site: Sequence[float] = _UNSEEN) -> float:
         """Return a token's log-probability ratio, averaged over the smoothings."""
-        if own == site == _UNSEEN:
+        if own is site is _UNSEEN:
             return 0.0
         count, rival_count = own[0] * self._scales[0], own[1] * self._scales[1]
         total = 0.0
@@ -114,7 +120,7 @@ class Scorer:
                     site[0] * self._site_scales[0], site[1] * self._site_scales[1], smoothing
                 )
             total += weight * formula.log_ratio(count, rival_count, pseudo, rival_pseudo, math.log)
-        return total
+        return total or _KNOWN_BUT_EVEN
 
     def _both_counts(self, key: int) -> tuple[tuple[float, float], tuple[float, float]]:
         site = _UNSEEN if self._site is None else self._counts(self._site, key)

@@ -10,6 +10,10 @@ from spamnb.cli.output import say, say_json, warn
 from spamnb.mailboxes.roles import Sources
 from spamnb.usecases import settings
 
+_PRECISION = (
+    "  precision        {precision:.2%} (at least {precision_at_least:.2%})"
+    " at a base rate of {share:g}% spam"
+)
 _RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} ({low:.2%} to {high:.2%})"
 
 
@@ -107,10 +111,7 @@ def _lines(figures: dict[str, Any]) -> Iterator[str]:
         ):
             yield _RATE.format(name=name, **rate)
         if part["precision"] is not None:
-            yield (
-                f"  {'precision':17}{part['precision']:.2%} (at least {part['precision_at_least']:.2%})"
-                f" at a base rate of {100 * figures['base_rate']:g}% spam"
-            )
+            yield _PRECISION.format(share=100 * figures["base_rate"], **part)
     cutoff = figures["suggested_spam_cutoff"]
     yield ""
     yield f"Suggested cut-off: --spam-cutoff {cutoff}, to junk at most 0.1% of ham like this"

@@ -67,7 +67,7 @@ class Styles:
         """Return the look of an element inside `parent`."""
         style = _presentation(tag, attributes) if attributes else {}
         if self._rules:
-            names = ["." + name for name in (attributes.get("class") or "").lower().split()]
+            names = ["." + name for name in (attributes.get("class") or "")[:2000].lower().split()]
             identifier = "#" + (attributes.get("id") or "").lower()
             for selector in ("", tag, *names, *(tag + name for name in names), identifier):
                 if selector in self._rules:

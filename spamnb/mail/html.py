@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from spamnb import limits
 from spamnb.mail import html_limits
@@ -17,6 +17,7 @@ _BREAKS_WORDS = frozenset(
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr img input li main
     marquee nav ol option p pre section select summary table td textarea th tr ul""".split()
 )
+_WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # with them, a long <select> takes quadratic time
 _LETTER_ENTITY = re.compile(
     r"&#(?:0*(?:6[5-9]|[78]\d|90|9[7-9]|1[01]\d|12[0-2])(?!\d)|[xX]0*[4-7][1-9](?![\da-fA-F]))"
 )
@@ -39,7 +40,7 @@ class HtmlReader:
         html_limits.check(html, tags)
         if _LETTER_ENTITY.search(html):
             self._content.tricks["letters written as entities"] = None
-        document = LexborHTMLParser(html)
+        document = LexborHTMLParser(html, options=_WITHOUT_EVENTS)
         for sheet in document.tags("style"):
             self._styles.add_sheet(sheet.text())
         self._pieces = [" "]

@@ -109,14 +109,13 @@ def _may_be_maildir(path: str) -> bool:
 
 
 def _maildir_files(path: str) -> list[File]:
-    files = {}
+    files: list[File] = []
     # new/ first: a message that moves on to cur/ meanwhile is then seen there.
     for folder in filter(os.path.isdir, (os.path.join(path, "new"), os.path.join(path, "cur"))):
         for entry in os.scandir(folder):
             if (entry.is_file() or entry.is_symlink()) and not _CONTROL_FILE.fullmatch(entry.name):
-                name = entry.name.partition(":")[0]
-                files[name] = File(entry.path, name, _signature(entry.path))
-    return sorted(files.values())
+                files.append(File(entry.path, entry.name.partition(":")[0], _signature(entry.path)))
+    return sorted(files)
 
 
 def _loose_files(folder: Folder, entries: list[os.DirEntry[str]], known: Known) -> Iterator[Folder]:

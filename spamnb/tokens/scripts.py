@@ -24,6 +24,7 @@ _FROM_LATIN = {
 _FROM_FIRST_ODD_CHARACTER = re.compile(r"([^\0-\x7f][^ \n]*)")
 _IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _MARK = regex.compile(r"\p{Mark}")
+_EXCESS_MARKS = regex.compile(r"\p{Mark}{8}\K\p{Mark}+")
 _GENERIC_MARK = regex.compile(r"[\p{Mark}&&\p{Script=Inherited}]", regex.V1)
 # Scripts written without spaces: each character is a word, so pairs are its bigrams.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]")
@@ -59,9 +60,8 @@ def _plain(text: str, mostly_ascii: bool, tricks: dict[str, None]) -> str:
     # Full-width letters are ordinary beside Chinese or Japanese.
     if "ss" in kinds and "u" not in kinds:
         tricks["styled letters"] = None
-    if "mmmmm" in kinds.replace("i", ""):  # normalising a long run of marks takes quadratic time
-        text = regex.sub(r"(\p{Mark}{4})\p{Mark}+", r"\1", text)
-    text = unicodedata.normalize("NFC", text.translate(_UNSTYLED))
+    # Normalising a long run of marks takes quadratic time.
+    text = unicodedata.normalize("NFC", _EXCESS_MARKS.sub("", text.translate(_UNSTYLED)))
     kinds = text.translate(_KINDS)
     if "l" in kinds or "f" in kinds or "m" in kinds:
         text = _unmask_words(text, kinds, mostly_ascii, tricks)

@@ -31,17 +31,12 @@ class Speller:
     ) -> None:
         self._vocabulary, self._has_counts = vocabulary, has_counts
         self._total_words = _WORDS_IN_MESSAGE * max(messages, 1)
-        self._is_known: Callable[[bytes], bool] = self._is_listed
         self._recover = Memo(self._best_reading).__getitem__
         self._candidates = Memo(self._plain_words)
 
     def preload(self) -> None:
-        """Hold the known words in memory. Readings stay the same; many of them cost less."""
-        if self._is_known == self._is_listed:
-            self._is_known = frozenset(self._vocabulary.frequencies()).__contains__
-
-    def _is_listed(self, word: bytes) -> bool:
-        return word in self._vocabulary.group(self._vocabulary.group_of(skeleton(word)))
+        """Prepare for many messages. No reading changes."""
+        self._vocabulary.preload()
 
     def for_message(self, recovered: dict[bytes, bytes]) -> Respell:
         """Return a function that reads one message's words, and notes in `recovered` how."""
@@ -51,7 +46,7 @@ class Speller:
             nonlocal budget
             if len(words) > _WORTH_PRELOADING:
                 self.preload()
-            unknown = list(filterfalse(self._is_known, words))
+            unknown = list(filterfalse(self._vocabulary.has, words))
             if len(unknown) > budget:
                 # Padding must not use up the budget, so words with digits in them go first.
                 unknown = sorted(unknown, key=bytes.isalpha)[:budget]

@@ -62,7 +62,9 @@ def tokenize(message: Message, respell: Respell | None = None) -> Tokens:
 
 def keys_of(tokens: Iterable[bytes], field: int) -> list[int]:
     """Return the keys of one field's tokens."""
-    return list(map(xxh3_64_intdigest, tokens, repeat(field)))
+    # Under neighbouring seeds, short inputs that differ by a bit or two hash alike.
+    seed = xxh3_64_intdigest(b"%d" % field)
+    return list(map(xxh3_64_intdigest, tokens, repeat(seed)))
 
 
 def all_keys(tokens: Tokens) -> list[list[int]]:

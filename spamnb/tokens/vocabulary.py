@@ -45,6 +45,7 @@ class Vocabulary:
         check_group: Callable[[int, int], None] = _trusted,
     ) -> None:
         self.lines, self.bounds, self._check_groups = lines, bounds, check_group
+        self.has: Callable[[bytes], bool] = self._is_listed
 
     @classmethod
     def build(cls, frequencies: Mapping[bytes, int]) -> "Vocabulary":
@@ -56,6 +57,14 @@ class Vocabulary:
             )
         packed = [b"".join(group) for group in groups]
         return cls(b"".join(packed), list(accumulate(map(len, packed), initial=0)))
+
+    def preload(self) -> None:
+        """Hold the words in memory, which makes `has` faster."""
+        if self.has == self._is_listed:
+            self.has = frozenset(self.frequencies()).__contains__
+
+    def _is_listed(self, word: bytes) -> bool:
+        return word in self.group(self.group_of(skeleton(word)))
 
     def group_of(self, word_skeleton: bytes) -> int:
         """Return the number of the group that holds every word with this skeleton."""

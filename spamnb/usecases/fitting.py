@@ -1,7 +1,7 @@
 """From learned messages to a model: the one path that training and evaluation share."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
 import numpy as np
@@ -56,7 +56,7 @@ class Tally:
         return self._keys, self._counts
 
 
-def word_keys(message: Example) -> NDArray[np.uint64]:
+def _word_keys(message: Example) -> NDArray[np.uint64]:
     """Return the keys of a message that may have a readable word."""
     bounds = list(accumulate(message.sizes, initial=0))
     return np.concatenate(
@@ -64,7 +64,7 @@ def word_keys(message: Example) -> NDArray[np.uint64]:
     )
 
 
-def fields_for(classes: tuple[str, ...]) -> tuple[Field, ...]:
+def _fields_for(classes: tuple[str, ...]) -> tuple[Field, ...]:
     """Return the fields. Suspicion has a direction only where the classes are ham and spam."""
     return tuple(
         Field(weight, suspicion if classes == SPAM_CLASSES else None, name in FROM_HEADERS)
@@ -76,17 +76,16 @@ def build(
     classes: tuple[str, ...],
     examples: Iterable[Example],
     words: Mapping[int, bytes],
-    fields: Sequence[Field] = (),
 ) -> tuple[Trained, set[int]]:
     """Fit examples given in the order of their identities. Also return the word keys in use."""
     tally = Tally()
 
     def counted() -> Iterator[Example]:
         for message in examples:
-            tally.add(word_keys(message))
+            tally.add(_word_keys(message))
             yield message
 
-    model, dropped, data_bits = fit(classes, tuple(fields) or fields_for(classes), counted())
+    model, dropped, data_bits = fit(classes, _fields_for(classes), counted())
     keys, counts = tally.totals()
     signed = keys.view(np.int64)
     listed = (counts >= _COMMON_WORD) | np.isin(

@@ -14,21 +14,21 @@ from spamnb.mailboxes import names
 Quote = Callable[[str], str]
 
 
-def _double_quoted(text: str, special: str) -> str:
-    return '"' + re.sub(f"([{re.escape(special)}])", r"\\\1", text) + '"'
+def _escaped(text: str, special: str) -> str:
+    return re.sub(f"([{re.escape(special)}])", r"\\\1", text)
 
 
 def _systemd_word(word: str) -> str:
     word = word.replace("%", "%%").replace("$", "$$")
-    return word if re.fullmatch(r"[\w/.:=-]+", word) else _double_quoted(word, '\\"')
+    return word if re.fullmatch(r"[\w/.:=-]+", word) else '"' + _escaped(word, '\\"') + '"'
 
 
 # For each program: how it wants one word of a command, and then the whole command.
 _QUOTING: dict[str, tuple[Quote, Quote]] = {
     "procmail": (shlex.quote, str),
-    "maildrop": (shlex.quote, lambda command: _double_quoted(command, '\\"$')),
+    "maildrop": (shlex.quote, lambda command: "'" + _escaped(command, "\\'") + "'"),
     "sieve": (shlex.quote, str),
-    "mutt": (shlex.quote, lambda command: _double_quoted(command, '\\"$`')[1:-1]),
+    "mutt": (shlex.quote, lambda command: _escaped(command, '\\"$`')),
     "cron": (shlex.quote, lambda command: command.replace("%", "\\%")),
     "systemd": (_systemd_word, str),
 }

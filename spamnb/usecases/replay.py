@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spamnb.bayes import steps
 from spamnb.bayes.fit import Example
-from spamnb.bayes.model import SPAM_CLASSES, Field
+from spamnb.bayes.model import SPAM_CLASSES
 from spamnb.errors import MailError, SpamnbError
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
@@ -110,12 +110,7 @@ class Corpus:
         data = os.pread(self._descriptor, sizes_size + keys_size, offset + raw_size)
         return fitting.example(item.label, Packed(data[:sizes_size], data[sizes_size:]))
 
-    def fit(
-        self,
-        items: Sequence[Item],
-        classes: tuple[str, ...] = SPAM_CLASSES,
-        fields: Sequence[Field] = (),
-    ) -> Trained:
+    def fit(self, items: Sequence[Item]) -> Trained:
         """Fit a model as `train` would on these messages."""
         distinct = {item.identity: item for item in items}
 
@@ -124,7 +119,7 @@ class Corpus:
                 check_not_stopped()
                 yield self.example(distinct[identity])
 
-        return fitting.build(classes, examples(), self._words, fields)[0]
+        return fitting.build(SPAM_CLASSES, examples(), self._words)[0]
 
 
 @contextmanager
@@ -182,14 +177,14 @@ def replay(
     settings: Settings,
     jobs: int | None = None,
     progress: Progress = no_progress,
-    fields: Sequence[Field] = (),
 ) -> list[Result]:
     """Return the result that each message was given before it was learned."""
     items = corpus.items
 
     def stretch(span: range) -> list[Result]:
-        trained = corpus.fit(items[: span.start], fields=fields)
+        trained = corpus.fit(items[: span.start])
         learned = {item.identity: item.label for item in items[: span.start]}
+        trained.vocabulary.preload()
         results = []
         for item in items[span.start : span.stop]:
             check_not_stopped()

@@ -26,7 +26,7 @@ def fill(folder, count):
 
 
 def kills(count, seed):
-    """Kill train or forget at a random moment; then the state must be old or new, and finishable."""
+    """Kill train or forget at a random moment; the state must be old or new, and finishable."""
     choose, tally = random.Random(seed), Counter(kills=0, failures=0)
     with common.scratch() as folder:
         fill(folder / "mail", 1400)

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+CORPUS := corpora/external/spamassassin
+DEMO := --model build/demo/model.npz
+BENCH := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.bench
+
+.PHONY: demo test lint man corpora eval accuracy compare ablation bench durability
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	rm -rf build/demo
+	$(BIN)/spamnb train $(DEMO) corpora/demo/Maildir
+	$(BIN)/spamnb classify $(DEMO) corpora/demo/unseen
+	$(BIN)/spamnb explain $(DEMO) --top 5 corpora/demo/unseen/spam-english.eml
+	$(BIN)/spamnb explain $(DEMO) --top 5 corpora/demo/unseen/ham-chinese.eml
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict spamnb
+	$(BIN)/lint-imports
+
+man: $(READY)
+	$(BIN)/python -m tests.manual > docs/spamnb.1
+
+$(CORPUS)/shuffled.index: | $(READY)
+	$(BENCH).fetch_corpus
+
+corpora: $(READY) $(CORPUS)/shuffled.index
+
+eval: corpora
+	$(BIN)/spamnb eval --index $(CORPUS)/time.index
+
+accuracy: corpora
+	$(BENCH).accuracy
+	$(BENCH).disguises
+	$(BENCH).site_model
+	$(BENCH).sorting
+
+compare ablation: corpora
+	$(BENCH).$@
+
+bench: corpora
+	$(BIN)/python -m tests.bench.speed
+
+durability: $(READY)
+	$(BENCH).durability

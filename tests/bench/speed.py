@@ -1,0 +1,215 @@
+"""Time and memory, each beside a peer in the same run."""
+
+import compileall
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from statistics import median, quantiles
+
+import spamnb
+from tests.bench import common
+from tests.bench.common import SPAMNB
+from tests.support import put
+from tests.test_server import ask, request, serving
+
+PYTHON = [sys.executable, "-c", "import click, numpy"]
+
+
+def timed(command, stdin=os.devnull):
+    """Return wall seconds, CPU seconds, and the peak megabytes of the largest process."""
+    with open(stdin, "rb") as source:
+        began = time.perf_counter()
+        process = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - began
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode in (0, 1, 2), command
+    return wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def side_by_side(work, ours, peer, theirs, target, repeats):
+    """Alternate the two, so that both meet the same machine, and compare the medians."""
+    runs = [(ours(), theirs()) for _ in range(repeats)]
+    sides = [[median(run[side][part] for run in runs) for part in (0, 1)] for side in (0, 1)]
+    shown = [
+        f"{wall:.2f} s ({cpu:.2f})" if wall > 0.9 else f"{1000 * wall:.1f} ms ({1000 * cpu:.1f})"
+        for wall, cpu in sides
+    ]
+    return work, shown[0], f"{peer}: {shown[1]}", f"{sides[0][0] / sides[1][0]:.2f}", target
+
+
+def multiplied(mail, folder, copies):
+    """Write distinct variants: each has its own Message-ID, and one word in eight is its own."""
+    choose = random.Random(0)
+    for number, (is_spam, path) in enumerate(mail[:6000]):
+        head, _, body = path.read_bytes().partition(b"\n\n")
+        words = body.split(b" ")
+        for copy in range(copies):
+            mark = b"%c" % (97 + copy)
+            changed = b" ".join(
+                w + mark if w.isalpha() and choose.random() < 1 / 8 else w for w in words
+            )
+            named = re.sub(rb"(?im)^message-id: <?", rb"\g<0>" + mark, head)
+            put(
+                folder / (".Junk" * is_spam),
+                f"cur/{number}.{copy}:2,S",
+                b"%b\n\n%b%b" % (named, changed, mark),
+            )
+
+
+def rows(folder, mail):
+    maildir, model, large = (
+        folder / "Maildir",
+        folder / "small/model.npz",
+        folder / "large/model.npz",
+    )
+    paths = [
+        put(maildir / (".Junk" * is_spam), f"cur/{path.name}", path.read_bytes())
+        for is_spam, path in mail
+    ]
+    for name, labels in (("ham", [0]), ("spam", [1]), ("all", [0, 1])):
+        put(
+            folder,
+            name,
+            "".join(
+                f"{p}\n" for p, (label, _) in zip(paths, mail, strict=True) if label in labels
+            ).encode(),
+        )
+    peer = common.Bogofilter(folder / "peer").command
+
+    def train(store, path):
+        shutil.rmtree(path.parent, ignore_errors=True)
+        return timed([SPAMNB, "train", store, "--model", path])
+
+    def peer_train():
+        shutil.rmtree(folder / "peer", ignore_errors=True)
+        runs = [
+            timed([*peer, "-b", flag], folder / name)
+            for flag, name in (("-n", "ham"), ("-s", "spam"))
+        ]
+        return tuple(map(sum, zip(*runs, strict=True)))
+
+    def command(*words, stdin=os.devnull):
+        return lambda: timed(words, stdin)
+
+    def on_each(*words):
+        remaining = iter(paths)
+        return lambda: timed(words, next(remaining))
+
+    yield side_by_side(
+        "Train on 6,046 messages", lambda: train(maildir, model), "bogofilter", peer_train, 3, 5
+    )
+    again = command(SPAMNB, "train", maildir, "--model", model)
+    yield side_by_side("The same again", again, "bogofilter's training", peer_train, 0.4, 3)
+    ours, theirs = (
+        command(SPAMNB, "classify", maildir, "--model", model),
+        command(*peer, "-b", "-T", stdin=folder / "all"),
+    )
+    yield side_by_side("Classify 6,046 messages", ours, "bogofilter", theirs, 1.5, 5)
+    with serving("--socket", folder / "socket", "--model", model) as (_process, socket):
+        time.sleep(1)
+        ours = on_each("spamc", "-x", "-c", "-U", socket)
+        yield side_by_side(
+            "One message through spamc", ours, "bogofilter", on_each(*peer), 1.5, 500
+        )
+    cold = (SPAMNB, "filter", "--model")
+    yield side_by_side(
+        "One cold `filter`",
+        on_each(*cold, model),
+        "importing click and numpy",
+        command(*PYTHON),
+        0.85,
+        100,
+    )
+    multiplied(mail, folder / "6000", 1)
+    multiplied(mail, folder / "60000", 10)
+    peaks = []
+
+    def train_large():
+        peaks.append(train(folder / "60000", large))
+        return peaks[-1]
+
+    row = side_by_side(
+        "Train on 60,000",
+        train_large,
+        "6,000",
+        lambda: train(folder / "6000", folder / "s/model.npz"),
+        12,
+        1,
+    )
+    yield f"{row[0]} (peak {peaks[0][2]:.0f} MB)", *row[1:]
+    yield side_by_side(
+        "Cold `filter`, model of 60,000",
+        on_each(*cold, large),
+        "model of 6,046",
+        on_each(*cold, model),
+        1,
+        100,
+    )
+    learn = on_each(SPAMNB, "train", "--ham", "-", "--model", large)
+    yield side_by_side(
+        "Learn one, 60,000 known", learn, "importing click and numpy", command(*PYTHON), 5, 15
+    )
+
+
+def load(folder, mail):
+    """Send 20,000 requests from 32 clients. Each answer must be the old or the new model's."""
+    model, messages = folder / "small/model.npz", [path.read_bytes() for _, path in mail[:2000]]
+    numbers, memory = count(1), {}
+
+    def expected():
+        classifier = spamnb.Classifier.open(model, spamnb.Settings())
+        classifier.preload()
+        return [
+            f"X-Spamnb: {r.verdict}; p={r.probability:.4f}".encode()
+            for r in map(classifier.classify, messages)
+        ]
+
+    def send(number):
+        began = time.perf_counter()
+        answer = ask(socket, request(b"HEADERS", messages[number % 2000]))
+        seconds = time.perf_counter() - began
+        if (done := next(numbers)) % 4000 == 0:
+            with open(f"/proc/{server.pid}/statm") as status:
+                memory[done] = int(status.read().split()[1]) * 4096 >> 20
+        header = re.search(rb"X-Spamnb: [^\r\n]*", answer)
+        return seconds, header and header[0]
+
+    old = expected()
+    multiplied(mail[:300], folder / "more", 1)
+    with (
+        serving("--socket", folder / "socket", "--model", model) as (server, socket),
+        ThreadPoolExecutor(32) as clients,
+    ):
+        answers = clients.map(send, range(20_000))
+        timed([SPAMNB, "train", folder / "more", "--model", model])
+        seconds, headers = zip(*answers, strict=True)
+    new = expected()
+    wrong = sum(header not in (old[n % 2000], new[n % 2000]) for n, header in enumerate(headers))
+    fresh = sum(header == new[n % 2000] != old[n % 2000] for n, header in enumerate(headers))
+    print(
+        f"20,000 requests from 32 clients: {wrong} failed or wrong, {fresh:,} showed the retrained model"
+    )
+    print(
+        f"median {1000 * median(seconds):.0f} ms, 99th percentile {1000 * quantiles(seconds, n=100)[98]:.0f} ms"
+    )
+    print("server memory after every 4,000:", ", ".join(f"{size} MB" for size in memory.values()))
+
+
+def main():
+    common.available()
+    compileall.compile_dir(common.ROOT / "spamnb", quiet=1)  # as an installation would
+    mail = common.read_index("spamassassin")
+    with common.scratch() as folder:
+        common.table(("Work", "spamnb (CPU)", "Peer (CPU)", "Ratio", "Target"), rows(folder, mail))
+        load(folder, mail)
+
+
+if __name__ == "__main__":
+    main()
