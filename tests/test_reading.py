@@ -39,6 +39,10 @@ def test_storage_changes_neither_tokens_nor_identity(save):
     assert identify(Message(save(SPAM))) == identify(Message(SPAM))
 
 
+def test_spaces_at_the_ends_of_lines_change_no_token():
+    assert tokens(SPAM.replace(b"!\n", b"! \n")) == tokens(SPAM)
+
+
 def test_a_reused_message_id_is_another_message():
     assert identify(Message(HAM + b"buy pills\n")) != identify(Message(HAM))
 
@@ -251,7 +255,7 @@ def test_warning_signs(raw, warning):
 
 def test_honest_links_and_forged_passes_give_no_token():
     honest = mail('<a href="https://a.shop.example/x">www.shop.example</a>', subtype="html")
-    assert tokens(honest)["warning"] == []
+    assert tokens(honest)["warning"] == tokens(mail("见http://shop.example，谢谢"))["warning"] == []
     assert tokens(b"Authentication-Results: mx; spf=pass dkim=pass\n" + SPAM) == tokens(SPAM)
 
 

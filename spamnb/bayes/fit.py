@@ -161,7 +161,7 @@ class _Learner:
             scaled.max(axis=0), scaled.min(axis=0), smoothing, smoothing, np.log2
         )
         rate = EXCHANGE_RATE * math.sqrt(_REFERENCE_MESSAGES / max(len(self.labels), 1))
-        return np.greater_equal(self.frequency * bits * rate, TOKEN_BITS)
+        return np.asarray(self.frequency * bits * rate >= TOKEN_BITS, np.bool_)
 
 
 def weight_of(scores: Sequence[float], label: int) -> float:

@@ -152,7 +152,7 @@ def _inherit(parent: Look, declared: tuple[tuple[str, tuple[bool, str]], ...]) -
     colour = _colour(style.get("color", "")) or parent.colour
     background = parent.background
     painted = style.get("background", "") + " " + style.get("background-image", "")
-    if "url(" in painted or "gradient(" in painted:
+    if any(unknown in painted for unknown in ("url(", "gradient(", "var(")):
         background = None
     elif (paint := _colour(painted)) and paint[3] > 0.5:
         background = paint

@@ -1,6 +1,7 @@
 """HTML as it is rendered: the visible text, links and markup, and the tricks met on the way."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
@@ -38,7 +39,9 @@ class HtmlReader:
         self._tags += tags
         limits.HTML_TAGS.check(self._tags)
         html_limits.check(html, tags)
-        if _LETTER_ENTITY.search(html):
+        # Inside a tag they are an honest way to keep an address from harvesters.
+        starts = (entity.start() for entity in islice(_LETTER_ENTITY.finditer(html), 20))
+        if any(html.rfind("<", 0, start) <= html.rfind(">", 0, start) for start in starts):
             self._content.tricks["letters written as entities"] = None
         document = LexborHTMLParser(html, options=_WITHOUT_EVENTS)
         for sheet in document.tags("style"):

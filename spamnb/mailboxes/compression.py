@@ -25,7 +25,7 @@ _SIGNATURES = (_DOVECOT_LZ4, *_MODULES)
 @contextmanager
 def unpacked(path: str) -> Iterator[IO[bytes]]:
     """Open a file as a stream of its unpacked bytes."""
-    with open(path, "rb", buffering=1 << 16) as file:
+    with open(path, "rb") as file:
         start = file.peek(len(_DOVECOT_LZ4))
         if not start.startswith(_SIGNATURES):
             yield file

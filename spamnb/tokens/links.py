@@ -8,7 +8,8 @@ from spamnb import limits
 from spamnb.mail.content import Content
 from spamnb.tokens import hosts
 
-_IN_TEXT = re.compile(r"://[^\s<>\"']{1,500}")
+# ASCII and the European alphabets only: Chinese text follows a link without a space.
+_IN_TEXT = re.compile(r"://[!#-&(-;=?-~\xc0-\u052f]{1,500}")
 _URL = re.compile(rb"(?:[a-z]{0,20}:)?//(?:([^/?#]*)@)?([^/?#:]*)(?::\d*)?(.*)", re.DOTALL)
 _PATH_WORD = re.compile(rb"[a-z]{2,20}")
 

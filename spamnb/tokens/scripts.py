@@ -92,7 +92,7 @@ def _unmask(word: str, kinds: str, all_latin: bool) -> tuple[str, str]:
         if bare and _script(bare[0]) in ("LATIN", "CYRILLIC", "GREEK"):
             word, trick = bare, "stacked accents"
     if "f" not in kinds:
-        if "l" in kinds and ("a" in kinds or all_latin):
+        if "l" in kinds and ("a" in kinds or (all_latin and len(word) > 1)):
             return word.translate(_AS_LATIN), "look-alike letters"
     elif "a" in kinds:
         script = _script(next((char for char in word if _KINDS[ord(char)] == "f"), " "))

@@ -39,7 +39,7 @@ def subject_shapes(subject: bytes) -> list[bytes]:
 
 def layout(shaped: bytes) -> dict[bytes, None]:
     """Return how the lines of a text start and end, how many they are, and how wide."""
-    lines = shaped.strip().split(b"\n")
+    lines = list(map(bytes.rstrip, shaped.strip().split(b"\n")))
     width = min(max(map(len, lines)), 200) // 8 * 8
     found = [b"under %d lines" % (1 << len(lines).bit_length()), b"%d wide" % width]
     found += [b"line starts '%b'" % start for start in {line[:2]: None for line in lines}]
