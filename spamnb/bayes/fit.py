@@ -71,6 +71,22 @@ def with_arrays(model: Model, keys: NDArray[np.uint64], counts: Floats) -> Model
     return Model(model.classes, model.fields, keys.data, flat.data, *model[4:7])
 
 
+def _distinct(keys: NDArray[np.uint64]) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
+    """Do what np.unique does with return_inverse, faster: sorting values beats sorting indexes."""
+    low_bits = np.uint64((1 << len(keys).bit_length()) - 1)
+    tagged = keys & ~low_bits | np.arange(len(keys), dtype=np.uint64)
+    tagged.sort()
+    order = (tagged & low_bits).astype(np.intp)
+    ordered = keys[order]
+    if (ordered[1:] < ordered[:-1]).any():  # keys that differ in the low bits alone
+        return np.unique(keys, return_inverse=True)
+    is_first = np.ones(len(keys), np.bool_)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    rows = np.empty(len(keys), np.intp)
+    rows[order] = is_first.cumsum() - 1
+    return ordered[is_first], rows
+
+
 def _blocks(examples: Iterable[Example]) -> Iterator[list[Example]]:
     block: list[Example] = []
     size = 0
@@ -108,9 +124,7 @@ class _Learner:
     def learn(self, block: list[Example]) -> None:
         """Score and learn each example."""
         old = len(self.keys)
-        keys, rows = np.unique(
-            np.concatenate([self.keys, *(example.keys for example in block)]), return_inverse=True
-        )
+        keys, rows = _distinct(np.concatenate([self.keys, *(example.keys for example in block)]))
         counts = np.zeros((len(self.totals), len(keys)), np.float32)
         counts[:, rows[:old]] = self.counts
         frequency = np.bincount(rows[old:], minlength=len(keys)).astype(np.float32)

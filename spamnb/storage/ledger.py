@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import NamedTuple
 
 from spamnb.errors import ModelError
@@ -127,6 +128,7 @@ class Ledger:
 
     def create(self, *, sorts: bool) -> None:
         """Lay out a blank ledger, unless another process just did."""
+        self._run("PRAGMA page_size = 16384")  # a message's keys are about 6 kB
         with self.changing():
             if not self._value("PRAGMA schema_version"):
                 for statement in _SCHEMA:
@@ -213,7 +215,9 @@ class Ledger:
 
     def add_words(self, words: Iterable[tuple[int, bytes]]) -> None:
         """Add readable words."""
-        self._database.executemany("INSERT OR IGNORE INTO words VALUES (?, ?)", sorted(words))
+        self._database.executemany(
+            "INSERT OR IGNORE INTO words VALUES (?, ?)", sorted(words, key=itemgetter(0))
+        )
 
     def remove_words(self, keys: Iterable[int]) -> None:
         """Remove readable words."""

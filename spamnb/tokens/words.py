@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-LONGEST_WORD = 40
+LONGEST_WORD = 32
 
 _KEPT = b"$%'"
 _SEPARATE = bytes(

@@ -3,7 +3,6 @@
 import time
 from array import array
 from collections.abc import Iterable
-from itertools import chain
 from typing import NamedTuple
 
 from spamnb.mail import identity
@@ -61,5 +60,8 @@ def study(message: Message, words: Words) -> Lesson:
         sorted(field)[:_MOST_KEYS_IN_FIELD] if len(field) > _MOST_KEYS_IN_FIELD else field
         for field in tokenizer.all_keys(tokens)
     ]
-    packed = Packed(array("I", map(len, keys)).tobytes(), array("Q", list(chain(*keys))).tobytes())
+    joined = array("Q")
+    for field_keys in keys:
+        joined.fromlist(field_keys)
+    packed = Packed(array("I", map(len, keys)).tobytes(), joined.tobytes())
     return Lesson(identity.identify(message), identity.arrival(message, int(time.time())), packed)

@@ -15,7 +15,7 @@ Outcome = TypeVar("Outcome")
 # Told how many more messages are done, and how many there are in all if that is known.
 Progress = Callable[[int, int | None], None]
 
-_BATCH_MESSAGES, _BATCH_BYTES = 64, 8 << 20
+_BATCH_MESSAGES, _BATCH_BYTES = 128, 8 << 20
 # Set in workers only.
 _work: Callable[[Any], Any]
 _stopping: Any = None

@@ -20,7 +20,7 @@ from spamnb.usecases.lessons import Lesson, Words, study
 from spamnb.usecases.parallel import Progress, batches, ordered_map
 from spamnb.usecases.summary import Summary
 
-_COMMIT_MESSAGES = 1000
+_COMMIT_MESSAGES = 2000
 _REMEMBERED_WORDS = 1_000_000
 
 
