@@ -85,7 +85,7 @@ def site_balance(own_bits: float, site_bits: float, rarest_class: int) -> tuple[
     """
     lead: float = 3 * (site_bits + 0.2) / (own_bits + 3)
     least_site_weight = 1 / (1 + (rarest_class / 2) ** 3)
-    return min(max(lead**2, 0.03), 1.0), min(max(lead**-3, least_site_weight), 1.0)
+    return min(max(lead**3, 0.03), 1.0), min(max(lead**-3, least_site_weight), 1.0)
 
 
 def site_pseudo_counts(count: float, rival_count: float, smoothing: float) -> tuple[float, float]:

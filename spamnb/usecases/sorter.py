@@ -12,7 +12,7 @@ from spamnb.usecases import models
 from spamnb.usecases.evidence import Evidence, gather
 from spamnb.usecases.settings import model_path
 
-CUTOFF = 0.7
+CUTOFF = 0.55
 
 
 class Sorted(NamedTuple):
