@@ -113,6 +113,7 @@ def test_explain_shows_words_counts_bars_and_totals(model):
     text = output("explain", "--top", "2", stdin=SPAM)
     assert len(re.findall(r"\d\.\d\d +\d\.\d\d +[+-]\d\.\d\d", text)) == 4
     assert "++++" in text and "Total by field" in text and "v1agra -> viagra" in text
+    assert "strongest words: viagra +" in text
     assert "发票" in output("explain", "--top", "200", DEMO / "unseen" / "spam-chinese.eml")
 
 

@@ -1,11 +1,13 @@
 """The commands that change the model."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
 
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, warn
+from spamnb.mailboxes.folders import Kind
 from spamnb.mailboxes.names import decode
 from spamnb.mailboxes.roles import Sources
 from spamnb.usecases import settings
@@ -111,9 +113,12 @@ def _warn_of(lines: list[str]) -> None:
 
 def _show(summary: "Summary", model: str) -> None:
     width = max((len(place.label or "skip") for place in summary.folders), default=0)
+    rows: Counter[tuple[str | None, str]] = Counter()
     for folder, label, _outright in summary.folders:
-        found = f"{summary.found[folder.path]:,}" if label else "-"
-        say(f"{label or 'skip':{width}} {found:>7}  {_folder_name(folder.path)}")
+        name = "(message files)" if folder.kind is Kind.MESSAGE else _folder_name(folder.path)
+        rows[label, name] += summary.found[folder.path]
+    for (label, name), found in rows.items():
+        say(f"{label or 'skip':{width}} {f'{found:,}' if label else '-':>7}  {name}")
     skipped = summary.skipped.total() + summary.waiting
     say(
         f"{summary.new:,} new, {summary.relabelled:,} relabelled, "

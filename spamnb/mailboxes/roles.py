@@ -1,7 +1,8 @@
 """Deciding what each folder teaches, from its name and from what the user said."""
 
 import os
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
@@ -44,7 +45,7 @@ def assign(sources: Sources, known: Known = lambda _folder, _file: False) -> lis
     for store in sources.stores:
         folders = discover(store, known)
         if folders and folders[0].kind is Kind.MESSAGE:
-            raise SpamnbError(f"{store} is one message; label it with --ham or --spam")
+            raise SpamnbError(f"{store} is one message; put --ham or --spam before each such path")
         top = _lineage(store)
         # A store's own name counts when it is one folder, and not a whole account.
         whole = any(names.role_of(folder.levels) in (SPAM, HAM) for folder in folders)
@@ -57,7 +58,9 @@ def assign(sources: Sources, known: Known = lambda _folder, _file: False) -> lis
     placed = {path for path, _label in assigned}
     for path, role in given:
         for folder in discover(path, known) if role != SKIP else ():
-            final = _override((*_lineage(path), *folder.levels), overrides | {_lineage(path): role})
+            final = _override(
+                (*_lineage(path), *folder.levels), ChainMap({_lineage(path): role}, overrides)
+            )
             label = None if final == SKIP or overrides[_lineage(path)] == SKIP else final
             if folder.real_path not in placed or (label and not folder.levels):
                 assigned.setdefault((folder.real_path, label), Assigned(folder, label, True))
@@ -106,7 +109,7 @@ def _lineage(path: str) -> tuple[str, ...]:
     return tuple(level for part in parts for level in names.levels(part))
 
 
-def _override(lineage: tuple[str, ...], overrides: dict[tuple[str, ...], str]) -> str | None:
+def _override(lineage: tuple[str, ...], overrides: Mapping[tuple[str, ...], str]) -> str | None:
     """Return the nearest override above a folder, unless a name on the way down says otherwise."""
     for depth in range(len(lineage), 0, -1):
         if role := overrides.get(lineage[:depth]):

@@ -1,10 +1,13 @@
 """The scorer's shares, in words that a person can read."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from spamnb.bayes.scorer import Scorer
 from spamnb.tokens.fields import BODY, FIELD_NAMES, SUBJECT
 from spamnb.usecases.models import Reading
+
+_WORD_FIELDS = ("body", "subject", "capitals", "edges")
 
 
 class Evidence(NamedTuple):
@@ -40,9 +43,22 @@ def gather(scorer: Scorer, reading: Reading) -> list[Evidence]:
 
 def totals_by_field(evidence: list[Evidence]) -> dict[str, float]:
     """Add up the shares of each field, strongest first."""
+    return _totals((piece.field, piece.log_odds) for piece in evidence)
+
+
+def totals_by_word(evidence: list[Evidence]) -> dict[str, float]:
+    """Add up each single word's shares over the fields of the text, strongest first."""
+    return _totals(
+        (piece.token.removeprefix("... ").lower(), piece.log_odds)
+        for piece in evidence
+        if piece.field in _WORD_FIELDS and " " not in piece.token.removeprefix("... ")
+    )
+
+
+def _totals(shares: Iterable[tuple[str, float]]) -> dict[str, float]:
     totals: dict[str, float] = {}
-    for piece in evidence:
-        totals[piece.field] = totals.get(piece.field, 0.0) + piece.log_odds
+    for name, share in shares:
+        totals[name] = totals.get(name, 0.0) + share
     return dict(sorted(totals.items(), key=lambda item: -abs(item[1])))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from spamnb.bayes.formula import sigmoid
 from spamnb.text import printable
 from spamnb.usecases.classifier import Explanation
-from spamnb.usecases.evidence import Evidence, totals_by_field
+from spamnb.usecases.evidence import Evidence, totals_by_field, totals_by_word
 from spamnb.usecases.sorter import Contrast
 
 # Colours a bar, given whether it favours the first of the two classes.
@@ -54,8 +54,10 @@ def _tables(
         length = round(_BAR_WIDTH * abs(share) / largest) if largest else 0
         return paint(("+" if share > 0 else "-") * length, share > 0) if length else ""
 
+    words = totals_by_word(evidence)
     largest = abs(evidence[0].log_odds) if evidence else 0.0
-    columns = "".join(f"{name[-6:]:>7}" for name in classes) + ("   site" if with_site else "")
+    heads = classes if max(map(len, classes)) <= 6 else ("first", "second")
+    columns = "".join(f"{name:>7}" for name in heads) + ("   site" if with_site else "")
     for name, sign in zip(classes, (1, -1), strict=True):
         pieces = [piece for piece in evidence if piece.log_odds * sign > 0][:top]
         if pieces:
@@ -67,6 +69,11 @@ def _tables(
             site = f"{piece.from_site:+7.2f}" if with_site else ""
             share = f"{piece.log_odds:+7.2f} {bar(piece.log_odds, largest)}"
             yield f"  {_cell(token, _TOKEN_WIDTH)} {piece.field:13}{counts}{site}{share}".rstrip()
+        strongest = [
+            f"{w[:_TOKEN_WIDTH]} {sum_:+.2f}" for w, sum_ in words.items() if sum_ * sign > 0
+        ]
+        if pieces and strongest:
+            yield "  strongest words: " + printable(", ".join(strongest[:top]))
     totals = {field: total for field, total in totals_by_field(evidence).items() if total}
     if totals:
         yield ""

@@ -1,5 +1,6 @@
 """Which label a message ends up with, given where a run saw it and what the user said before."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -51,6 +52,11 @@ def relabelled(
         found.place.folder.kind is Kind.MAILDIR
         and not found.place.outright
         and all(sighting.copy.label == label for sighting in sightings)
-        and all(copy.folder != found.copy.folder for copy in earlier)
+        and all(_was_left(copy, found.copy) for copy in earlier)
     )
     return record._replace(label=label, corrected=generation if is_moved else 0)
+
+
+def _was_left(old: Copy, new: Copy) -> bool:
+    """Tell a move from a folder that was renamed or given another role."""
+    return old.folder != new.folder and os.path.exists(old.folder)
