@@ -55,7 +55,8 @@ def test_the_readmes_recipe_junks_only_spam(model, maildir, home):
     deliver(SPAM)
     (home / ".local/bin/spamnb").unlink()
     deliver(SPAM)
-    assert {b"X-Spamnb: error\n" + SPAM + b"\n", SPAM + b"\n"} <= set(delivered(maildir))
+    inbox = {raw.rstrip(b"\n") + b"\n" for raw in delivered(maildir)}
+    assert {b"X-Spamnb: error\n" + SPAM, SPAM} <= inbox
 
 
 def test_the_printed_procmail_recipe(awkward, home):

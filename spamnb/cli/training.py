@@ -112,6 +112,8 @@ def _warn_of(lines: list[str]) -> None:
 
 
 def _show(summary: "Summary", model: str) -> None:
+    from spamnb.usecases.inspection import status
+
     width = max((len(place.label or "skip") for place in summary.folders), default=0)
     rows: Counter[tuple[str | None, str]] = Counter()
     for folder, label, _outright in summary.folders:
@@ -140,6 +142,8 @@ def _show(summary: "Summary", model: str) -> None:
         say(f"after:  {summary.after}")
     if summary.class_sizes:
         say(f"{model} now holds {_sizes(summary.class_sizes)}")
+    if summary.folders and not (state := status(model)).is_ready:
+        say(f"training is {state.readiness}")
 
 
 def _sizes(class_sizes: dict[str, int]) -> str:

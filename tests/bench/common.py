@@ -101,6 +101,6 @@ class Bogofilter:
 
 
 @contextmanager
-def scratch():
-    with tempfile.TemporaryDirectory() as folder:
+def scratch(parent=None):
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         yield Path(folder)

@@ -1,6 +1,7 @@
 """The same replay through spamnb and its peers: classify each message, then learn it."""
 
 import math
+import os
 import subprocess
 
 from sklearn.feature_extraction.text import CountVectorizer
@@ -9,6 +10,9 @@ from sklearn.naive_bayes import MultinomialNB
 from spamnb.usecases import replay
 from spamnb.usecases.settings import Settings
 from tests.bench import common
+
+# The peers sync their databases after every message, which on a disk takes hours.
+IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 
 
 def by_program(mail, score_command, learn_command, score_column):
@@ -23,13 +27,13 @@ def by_program(mail, score_command, learn_command, score_column):
 
 
 def bogofilter(mail):
-    with common.scratch() as folder:
+    with common.scratch(IN_MEMORY) as folder:
         command = common.Bogofilter(folder).command
         return by_program(mail, [*command, "-TT"], lambda label: [*command, ("-n", "-s")[label]], 0)
 
 
 def spamprobe(mail):
-    with common.scratch() as folder:
+    with common.scratch(IN_MEMORY) as folder:
         command = ["spamprobe", "-c", "-d", folder, "-Y"]
         return by_program(
             mail, [*command, "score"], lambda label: [*command, ("good", "spam")[label]], 1
