@@ -28,6 +28,16 @@ def test_a_new_user_gets_the_sites_verdicts(site):
         assert result(raw).log_odds == pytest.approx(result(raw, site).log_odds)
 
 
+def test_a_site_does_not_junk_mail_unlike_its_own_until_corrected(site, model):
+    unknown = " ".join(f"слово{chr(0x430 + n // 20)}{chr(0x430 + n % 20)}" for n in range(60))
+    foreign = SPAM + unknown.encode()
+    assert result(foreign, model).verdict == "spam"
+    assert result(foreign).verdict == result(foreign, site).verdict == "unsure"
+    why = json.loads(output("explain", "--json", "--model", "user.npz", stdin=foreign))
+    assert sum(piece["log_odds"] for piece in why["evidence"]) == pytest.approx(why["log_odds"])
+    assert spamnb.learn(foreign, "spam", model="user.npz").after.verdict == "spam"
+
+
 def test_an_export_holds_only_what_five_messages_share(model, home):
     for number in range(5):
         spamnb.learn(mail(f"fivefold {'fourfold' * (number > 0)} {number}"), "spam")

@@ -22,7 +22,7 @@ SMOOTHINGS = (0.4, 0.16, 1.0)
 _LABEL_DOUBT, _LEAST_CREDIBILITY = 0.2, 0.1
 _NEGLIGIBLE_WEIGHT = 0.02
 _SITE_STRENGTH = 4.0
-_SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
+SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 
 
 def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
@@ -72,9 +72,18 @@ def ham_trust(ham: int, spam: int) -> float:
     return (ham + 2) / (ham + 40 + 4 * math.sqrt(spam + 1))
 
 
+def site_trust(known: float, usually_known: float, own_ham: int) -> float:
+    """Say, from 0 to 1, how far a site may junk a message of whose tokens it knows this share.
+
+    A site that has seen a language only in spam takes a new user's good mail for spam. What gives
+    that away is how little of the message it knows. The doubt fades as the user's ham is learned.
+    """
+    return math.pow(min(known / usually_known, 1.0), 8 / (1 + (own_ham / 20) ** 2))
+
+
 def doubted(evidence: float, trust: float) -> float:
     """Shrink the part of the evidence that would junk a message."""
-    return min(evidence, _SURE_ENOUGH + (evidence - _SURE_ENOUGH) * trust)
+    return min(evidence, SURE_ENOUGH + (evidence - SURE_ENOUGH) * trust)
 
 
 def site_balance(own_bits: float, site_bits: float, rarest_class: int) -> tuple[float, float]:

@@ -29,6 +29,8 @@ class Calibration(NamedTuple):
     # The weights of these counts and of a site model's, when one is in use.
     own_weight: float = 1.0
     site_weight: float = 1.0
+    # In a model exported for a site: how much of a message it usually knows, from 0 to 1.
+    usually_known: float = 0.0
 
 
 def _trusted(_first_row: int, _end_row: int) -> None:

@@ -59,7 +59,7 @@ class Scorer:
 
     def evidence(self, message: FieldKeys) -> float:
         """Return the sum of all shares."""
-        return formula.doubted(self.raw_evidence(message), self.trust)
+        return self._doubted(self.raw_evidence(message), message)
 
     def raw_evidence(self, message: FieldKeys) -> float:
         """Return the sum of all shares as it is before thin training is allowed for."""
@@ -68,7 +68,7 @@ class Scorer:
     def shares(self, message: FieldKeys) -> list[Share]:
         """Return the share of each token that has one, and of every sign of deceit."""
         raw = self.raw_evidence(message)
-        shrink = formula.doubted(raw, self.trust) / raw if raw else 1.0
+        shrink = self._doubted(raw, message) / raw if raw else 1.0
         shares = []
         for index, factor, ratios in self._weigh(message):
             suspicion, scale = self._model.fields[index].suspicion, shrink * factor
@@ -80,6 +80,15 @@ class Scorer:
                         from_site = max(from_site + suspicion, 0.0)
                     shares.append(Share(index, position, scale * ratio, scale * from_site, own))
         return shares
+
+    def _doubted(self, raw: float, message: FieldKeys) -> float:
+        usually_known = (self._site or self._model).calibration.usually_known
+        if not usually_known or raw <= formula.SURE_ENOUGH:
+            return formula.doubted(raw, self.trust)
+        unknown = sum(ratios.count(0.0) for ratios in self._look_up(message))
+        known = 1 - unknown / sum(map(len, message))
+        own_ham = 0 if self._site is None else self._model.messages[0]
+        return formula.doubted(raw, self.trust * formula.site_trust(known, usually_known, own_ham))
 
     def _weigh(self, message: FieldKeys) -> Iterator[tuple[int, float, list[float]]]:
         """Yield each field's index, its factor, and the ratios of its tokens."""

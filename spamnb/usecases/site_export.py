@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable
+from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamnb.bayes.fit import Example, arrays, with_arrays
 from spamnb.bayes.model import SPAM_CLASSES
@@ -15,6 +17,7 @@ from spamnb.tokens.vocabulary import Vocabulary
 from spamnb.usecases import models, store
 
 MINIMUM = 5  # messages
+_SAMPLE = 2000
 
 
 def export(path: str, target: str) -> Trained:
@@ -25,7 +28,9 @@ def export(path: str, target: str) -> Trained:
     with store.opened(path, sorts=False) as opened:
         if opened.is_behind():
             opened.refit()
-        messages = opened.examples(opened.ledger.records().values(), SPAM_CLASSES)
+        records = opened.ledger.records()
+        # Identities are hashes, so in their order the first messages are a fair sample.
+        messages = opened.examples((records[key] for key in sorted(records)), SPAM_CLASSES)
         site = shareable(models.open_model(path, whole=True), messages)
     with files.locked(os.path.dirname(target)), files.replacing(target, 0o644) as file:
         model_file.write(file, site)
@@ -37,10 +42,16 @@ def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
     model, vocabulary, history = trained
     keys, counts = arrays(model)
     frequency = np.zeros(len(keys), np.int64)
+    sample: list[tuple[NDArray[np.intp], int]] = []
     for message in messages:
         rows = keys.searchsorted(message.keys)
-        frequency[rows[keys.searchsorted(message.keys, "right") > rows]] += 1
+        rows = rows[keys.searchsorted(message.keys, "right") > rows]
+        frequency[rows] += 1
+        if len(sample) < _SAMPLE:
+            sample.append((rows, max(len(message.keys), 1)))
     shared = frequency >= MINIMUM
+    known = median([shared[rows].sum() / size for rows, size in sample] or [0])
+    model = model._replace(calibration=model.calibration._replace(usually_known=float(known)))
     common = {word: count for word, count in vocabulary.frequencies().items() if count >= MINIMUM}
     model = with_arrays(model, keys[shared], counts[shared])
     return Trained(model, Vocabulary.build(common), history._replace(base=""))

@@ -26,24 +26,26 @@ def compare(names):
         def measure(*models):
             results = common.classify(mail, test, *models)
             area = common.roca([item.label for item in test], [r.log_odds for r in results])
-            return area, common.junked(test, results, 0)
+            return area, common.junked(test, results, 0), common.junked(test, results, 1)
 
         rows, alone = [], measure(site)[0]
         for size in OWN_SIZES:
             own = mail.fit(items[:size])
             bits, sample = own.history.data_bits, map(mail.example, items[:size])
             own = own._replace(model=balanced(own.model, bits, site.model, sample))
-            by_itself, (pair, ham) = measure(own)[0], measure(own, site)
+            by_itself, (pair, ham, spam) = measure(own)[0], measure(own, site)
             met = pair <= 1.1 * min(alone, by_itself) and ham <= 0.5
             areas = (f"{area:.4f}" for area in (alone, by_itself, pair))
-            rows.append((*names, size, *areas, f"{ham:.2f}%", "yes" if met else "no"))
+            verdicts = f"{ham:.2f}%", f"{spam:.0f}%"
+            rows.append((*names, size, *areas, *verdicts, "yes" if met else "no"))
         return rows
 
 
 def main():
     names = common.available()
     pairs = [*((name, name) for name in names), *permutations(names, 2)]
-    header = ("Site", "User", "Own mail", "Site alone", "Own alone", "Pair", "Ham junked", "Met")
+    header = ("Site", "User", "Own mail", "Site alone", "Own alone", "Pair")
+    header += ("Ham junked", "Spam caught", "Met")
     common.table(header, (row for rows in common.parallel(compare, pairs) for row in rows))
 
 
