@@ -14,7 +14,7 @@ from tests.support import HAM, SPAM, demo_mail, error, mail, output, put, run
 @pytest.fixture
 def site(model, home):
     output("export", "--site", home / "site.npz")
-    output("train", "--base", "site.npz", "--model", "user.npz")
+    assert "site model site.npz" in output("train", "--base", "site.npz", "--model", "user.npz")
     return home / "site.npz"
 
 

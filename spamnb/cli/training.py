@@ -98,6 +98,8 @@ def train(
     _warn_of([f"{source} {outcome}" for source in summary.conflicts])
     if not quiet:
         _show(summary, model)
+        if base and not no_base:
+            say(f"{model} now builds on the site model {base}")
 
 
 def _folder_name(path: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spamnb import limits
 
-EX_OK, EX_USAGE, EX_DATAERR, EX_UNAVAILABLE = 0, 64, 65, 69
+EX_USAGE, EX_DATAERR, EX_UNAVAILABLE = 64, 65, 69
 EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_TIMEOUT = 75, 76, 77, 79
 
 VERBS = (

@@ -25,4 +25,4 @@ FIELDS: tuple[tuple[str, float, float | None], ...] = (
 )
 FIELD_NAMES = tuple(name for name, _weight, _suspicion in FIELDS)
 FROM_HEADERS = frozenset(("sender", "route", "header", "structure"))
-BODY, PHRASE, SUBJECT = range(3)
+BODY, SUBJECT = FIELD_NAMES.index("body"), FIELD_NAMES.index("subject")
