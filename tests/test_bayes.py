@@ -83,6 +83,17 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
         assert all(share.log_odds >= 0 for share in shares if share.field == 2)
 
 
+def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():
+    fields, calibration = (Field(60.0),), Calibration(usually_known=0.9)
+    site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], (50, 50), (900, 900), calibration)
+    own = fit.fit(SPAM_CLASSES, fields, []).model
+    spam = fit.Example(1, np.arange(1, 11, dtype=np.uint64), [10])
+    assert Scorer(own, site).raw_evidence(spam.field_keys()) > 9
+    assert Scorer(own, site).evidence(spam.field_keys()) < formula.logit(0.99)
+    corrected = steps.correct(own, site, [spam])
+    assert Scorer(corrected, site).evidence(spam.field_keys()) > formula.logit(0.99)
+
+
 @pytest.mark.parametrize("spam_share", [0.5, 0.1])
 def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
     generator = np.random.default_rng(6)

@@ -64,11 +64,11 @@ def _total_counts(model: Model, example: Example) -> Floats:
 
 def _is_settled(model: Model, site: Model | None, message: FieldKeys, label: int) -> bool:
     scorers = class_scorers(model, site)
-    scores = class_scores(scorers, message)
-    lead = scores.pop(label) - max(scores)
     if model.classes == SPAM_CLASSES and label == 1:
-        return formula.doubted(lead, scorers[0].trust) >= _SPAM_LEAD or lead >= _MOST_SPAM_LEAD
-    return lead >= _LEAD
+        within_reach = formula.doubted(_MOST_SPAM_LEAD, scorers[0].trust)
+        return scorers[0].evidence(message) >= min(_SPAM_LEAD, within_reach)
+    scores = class_scores(scorers, message)
+    return scores.pop(label) - max(scores) >= _LEAD
 
 
 def _add(model: Model, example: Example, weight: float | Floats) -> Model:
