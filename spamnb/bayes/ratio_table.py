@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -18,13 +18,11 @@ class RatioTable:
         self, models: Sequence[Model], pair: tuple[int, int], ratio: Callable[..., float]
     ) -> None:
         tables = [arrays(model) for model in models]
-        keys = tables[0][0] if len(tables) == 1 else np.union1d(tables[0][0], tables[1][0])
+        keys = reduce(np.union1d, (model_keys for model_keys, _counts in tables))
         columns = []
         for model_keys, counts in tables:
             aligned = np.zeros((2, len(keys)))
-            aligned[:, keys.searchsorted(model_keys) if len(tables) > 1 else ...] = counts.T[
-                [*pair]
-            ]
+            aligned[:, keys.searchsorted(model_keys)] = counts.T[[*pair]]
             columns.append(zip(*aligned.tolist(), strict=True))
         # Tokens learned from the same messages have the same counts. The last row is for misses.
         self._ratios = np.array([*map(cache(ratio), *columns), 0.0])

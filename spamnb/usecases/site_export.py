@@ -28,9 +28,8 @@ def export(path: str, target: str) -> Trained:
     with store.opened(path, sorts=False) as opened:
         if opened.is_behind():
             opened.refit()
-        records = opened.ledger.records()
-        # Identities are hashes, so in their order the first messages are a fair sample.
-        messages = opened.examples((records[key] for key in sorted(records)), SPAM_CLASSES)
+        # Records come in the order of their hashes, so the first are a fair sample.
+        messages = opened.examples(opened.ledger.records().values(), SPAM_CLASSES)
         site = shareable(models.open_model(path, whole=True), messages)
     with files.locked(os.path.dirname(target)), files.replacing(target, 0o644) as file:
         model_file.write(file, site)

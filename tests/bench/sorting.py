@@ -11,6 +11,7 @@ import spamnb
 from spamnb.mail.headers import Message
 from spamnb.tokens import tokenizer
 from tests.bench import common
+from tests.support import put
 
 # Everything that a list's software adds or routes by.
 LIST_HEADER = re.compile(
@@ -56,8 +57,7 @@ def main():
     train, test = common.split(mail)
     with common.scratch() as folder:
         for number, (name, raw) in enumerate(train):
-            (folder / "mail" / name / "cur").mkdir(parents=True, exist_ok=True)
-            (folder / "mail" / name / "cur" / f"{number}:2,S").write_bytes(raw)
+            put(folder / "mail" / name, f"cur/{number}:2,S", raw)
         spamnb.train(folder / "mail", model=folder / "sort.npz", sorts=True)
         sorter = spamnb.Sorter.open(folder / "sort.npz")
         results = [sorter.sort(raw) for _, raw in test]
