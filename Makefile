@@ -5,7 +5,7 @@ CORPUS := corpora/external/spamassassin
 DEMO := --model build/demo/model.npz
 BENCH := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tests.bench
 
-.PHONY: demo test lint man corpora eval accuracy compare ablation bench durability
+.PHONY: demo test lint man tokens corpora eval accuracy compare ablation bench durability
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -20,7 +20,7 @@ demo: $(READY)
 	$(BIN)/spamnb explain $(DEMO) --top 5 corpora/demo/unseen/ham-chinese.eml
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -30,6 +30,9 @@ lint: $(READY)
 
 man: $(READY)
 	$(BIN)/python -m tests.manual > docs/spamnb.1
+
+tokens: $(READY)
+	$(BIN)/python -m tests.samples
 
 $(CORPUS)/shuffled.index: | $(READY)
 	$(BENCH).fetch_corpus
@@ -46,7 +49,7 @@ accuracy: corpora
 	$(BENCH).sorting
 
 compare ablation: corpora
-	$(BENCH).$@
+	$(BENCH).$@ $(VARY)
 
 bench: corpora
 	$(BIN)/python -m tests.bench.speed

@@ -4,33 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from spamnb.classifier import Classifier, Explanation, Result
     from spamnb.errors import MailError, ModelError, SpamnbError
-    from spamnb.usecases.classifier import Classifier, Explanation, Result
-    from spamnb.usecases.settings import Settings
-    from spamnb.usecases.sorter import Sorter
-    from spamnb.usecases.training import forget, learn, train
+    from spamnb.settings import Settings
+    from spamnb.sorter import Sorter
+    from spamnb.training.runs import forget, learn, train
 
 __version__ = "0.1.0"
-__all__ = [
-    "Classifier",
-    "Explanation",
-    "MailError",
-    "ModelError",
-    "Result",
-    "Settings",
-    "Sorter",
-    "SpamnbError",
-    "forget",
-    "learn",
-    "train",
-]
-_HOMES = (
-    "errors",
-    "usecases.settings",
-    "usecases.classifier",
-    "usecases.sorter",
-    "usecases.training",
-)
+__all__ = ["Classifier", "Explanation", "MailError", "ModelError", "Result", "Settings", "Sorter"]
+__all__ += ["SpamnbError", "forget", "learn", "train"]
+_HOMES = ("errors", "settings", "classifier", "sorter", "training.runs")
 
 
 def __getattr__(name: str) -> object:

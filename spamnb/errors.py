@@ -12,6 +12,10 @@ class MailError(SpamnbError):
 class ModelError(SpamnbError):
     """A model or ledger that is missing, damaged, too new or of the wrong kind."""
 
+    def __init__(self, cause: str, remedy: str | None = None) -> None:
+        super().__init__(f"{cause}; {remedy}" if remedy else cause)
+        self.cause = cause
+
 
 def describe(error: BaseException) -> str:
     """Say in one line what went wrong."""

@@ -5,8 +5,9 @@ import inspect
 import click
 
 from spamnb import __version__
-from spamnb.cli.app import spamnb
+from spamnb.cli.app import HOMES, spamnb
 
+COMMANDS = {name: spamnb.get_command(None, name) for name in HOMES}
 ENDING = """.SH ENVIRONMENT
 SPAMNB_MODEL names the model. XDG_DATA_HOME and XDG_CONFIG_HOME move the files below.
 NO_COLOR turns colour off.
@@ -30,7 +31,7 @@ def man_page():
         ".SH NAME\nspamnb \\- a naive Bayes spam filter for people who run their own mail",
         ".SH SYNOPSIS\n.B spamnb\nCOMMAND [OPTIONS]\n.SH COMMANDS",
     ]
-    for name, command in spamnb.commands.items():
+    for name, command in COMMANDS.items():
         context = click.Context(command)
         lines += [f".SS spamnb {name} {' '.join(command.collect_usage_pieces(context))}"]
         lines += [roff(inspect.cleandoc(command.help))]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from spamnb.mail.headers import Message
-from spamnb.storage import ledger
+from spamnb.storage import ledger, model_file
 from spamnb.tokens.fields import FIELD_NAMES
 from spamnb.tokens.tokenizer import tokenize
 from tests.bench.common import CORPORA, ROOT, SPAMNB
@@ -94,5 +94,5 @@ def contents(model):
 
 
 def records(model):
-    with ledger.opened(ledger.path_beside(str(model))) as opened:
-        return opened.records()
+    with ledger.opened(model_file.ledger_beside(str(model))) as opened:
+        return {identity: record for identity, record in opened.records().items() if record.label}

@@ -2,24 +2,33 @@
 
 import math
 import random
+from array import array
 from itertools import product
 
 import numpy as np
 import pytest
 
 import spamnb
-from spamnb.bayes import fit, formula, steps
+from spamnb.bayes import fit, formula
 from spamnb.bayes.calibration import calibrate
-from spamnb.bayes.model import SPAM_CLASSES, Calibration, Field, Model
+from spamnb.bayes.corrections import correct
+from spamnb.bayes.formula import Field
+from spamnb.bayes.model import Calibration, Example, Keys, Model
 from spamnb.bayes.scorer import Scorer
+from spamnb.bayes.site import SiteScorer, spam_scorer
+from spamnb.evaluation import metrics
+from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
 from spamnb.tokens.fields import BODY
 from spamnb.tokens.tokenizer import keys_of
 from spamnb.tokens.vocabulary import Vocabulary
-from spamnb.usecases import metrics
 from tests.support import mail
 
-FIELDS = (Field(1.0), Field(1.5, None, True), Field(1.0, 0.7))
+FIELDS = (Field(1.0), Field(1.5, None, True), Field(1.0, 0.75))
+
+
+def example(label, keys, sizes):
+    return Example(label, Keys(array("Q", keys), array("I", sizes)))
 
 
 def examples(count, classes=2):
@@ -34,7 +43,7 @@ def examples(count, classes=2):
             for field, found in enumerate(fields)
             for key in keys_of(map(b"%d".__mod__, found), field)
         ]
-        yield fit.Example(label, np.array(keys, np.uint64), list(map(len, fields)))
+        yield example(label, keys, map(len, fields))
 
 
 def test_short_words_have_their_own_key_in_every_field():
@@ -46,7 +55,7 @@ def test_short_words_have_their_own_key_in_every_field():
 def test_the_textbook_posterior():
     """A prior of 0.008, and one token with likelihoods 0.98 and 0.03."""
     smoothing = formula.SMOOTHINGS[0]
-    weight = 1 / formula.field_factor(1.0, 0.0)
+    weight = 1 / formula.field_factor(Field(1.0), 1, 1)
     counts = (30 - smoothing, 980 - smoothing)
     model = Model(
         SPAM_CLASSES, (Field(weight),), keys_of([b"positive"], BODY), counts, (9, 9), (9, 9)
@@ -61,11 +70,22 @@ def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
     monkeypatch.setattr(fit, "EXCHANGE_RATE", math.inf)
     monkeypatch.setattr(fit, "_BLOCK_TOKENS", 300)
     stepped = fit.fit(classes, FIELDS, []).model
-    for example in examples(200, len(classes)):
-        stepped = steps.step(stepped, example)
+    for each in examples(200, len(classes)):
+        predicted = fit.Learner(stepped, [each]).learn(0)
+        for smoothing, part, target in product(range(3), range(2), range(1, len(classes))):
+            only = Calibration([float(n == smoothing) for n in range(3)], 1 - part, part)
+            scorer = Scorer(stepped._replace(calibration=only), target)
+            expected = scorer.evidence(scorer.tally(each.keys))
+            assert predicted[smoothing][target][part] == pytest.approx(expected, abs=1e-4)
+        stepped = fit.step(stepped, [each])
     fitted = fit.fit(classes, FIELDS, examples(200, len(classes))).model
     assert list(fitted.keys) == list(stepped.keys)
     assert list(fitted.counts) == pytest.approx(list(stepped.counts), abs=1e-3)
+
+
+def test_the_sum_keeps_text_and_headers_apart():
+    text, headers = formula.evidence(FIELDS, (4, 2, 0), (2, 2, 0), (1.0, -2.0, 0.0))
+    assert (text, headers) == pytest.approx((0.42 / 5**0.65, -2 * 1.5 * 0.42 / 4**0.65))
 
 
 @pytest.mark.parametrize("with_site", [False, True])
@@ -73,25 +93,25 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
     mail_stream = list(examples(300))
     model = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[:20]).model
     site = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[20:200]).model if with_site else None
-    lazy, preloaded = Scorer(model, site), Scorer(model, site)
+    lazy, preloaded = spam_scorer(model, site), spam_scorer(model, site)
     preloaded.preload()
-    for example in mail_stream[200:]:
-        message = example.field_keys()
-        shares = lazy.shares(message)
-        assert lazy.evidence(message) == preloaded.evidence(message)
-        assert sum(share.log_odds for share in shares) == pytest.approx(lazy.evidence(message))
+    for _label, message in mail_stream[200:]:
+        shares, log_odds = list(lazy.shares(message)), lazy.log_odds(lazy.tally(message))
+        assert log_odds == preloaded.log_odds(preloaded.tally(message))
+        assert sum(share.log_odds for share in shares) == pytest.approx(log_odds)
         assert all(share.log_odds >= 0 for share in shares if share.field == 2)
 
 
 def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():
     fields, calibration = (Field(60.0),), Calibration(usually_known=0.9)
     site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], (50, 50), (900, 900), calibration)
-    own = fit.fit(SPAM_CLASSES, fields, []).model
-    spam = fit.Example(1, np.arange(1, 11, dtype=np.uint64), [10])
-    assert Scorer(own, site).raw_evidence(spam.field_keys()) > 9
-    assert Scorer(own, site).evidence(spam.field_keys()) < formula.logit(0.99)
-    corrected = steps.correct(own, site, [spam])
-    assert Scorer(corrected, site).evidence(spam.field_keys()) > formula.logit(0.99)
+    own, cutoff = fit.fit(SPAM_CLASSES, fields, []).model, formula.logit(0.99)
+    spam = example(1, range(1, 11), [10])
+    before = SiteScorer(own, site)
+    assert before.evidence(before.tally(spam.keys)) > 9
+    assert before.log_odds(before.tally(spam.keys)) < cutoff
+    after = SiteScorer(correct(own, [spam], lambda m: [SiteScorer(m, site)], (0, cutoff)), site)
+    assert after.log_odds(after.tally(spam.keys)) > cutoff
 
 
 @pytest.mark.parametrize("spam_share", [0.5, 0.1])
@@ -108,7 +128,7 @@ def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
 
 
 def test_tokens_that_say_nothing_are_dropped():
-    telling = [fit.Example(n % 2, np.array([n % 2, 100 + n], np.uint64), [2]) for n in range(3000)]
+    telling = [example(n % 2, [n % 2, 100 + n], [2]) for n in range(3000)]
     fitted = fit.fit(SPAM_CLASSES, FIELDS, telling)
     assert {0, 1} <= set(fitted.model.keys)
     assert fitted.dropped_tokens > 100

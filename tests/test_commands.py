@@ -12,7 +12,11 @@ import termios
 import pytest
 
 import spamnb
-from spamnb.text import spreadsheet_cell
+from spamnb.storage import model_file
+from spamnb.storage.model_file import Trained
+from spamnb.tokens.fields import BODY
+from spamnb.tokens.tokenizer import keys_of
+from spamnb.tokens.vocabulary import Vocabulary
 from tests.support import DEMO, HAM, SPAM, SPAMNB, UNSURE, error, mail, output, put, run
 
 
@@ -134,12 +138,20 @@ def test_status_names_the_telling_words(model):
     assert "thin" in text and "dropped" in text and "bits" in text
 
 
-def test_export_cannot_hold_a_formula(model):
+def test_export_cannot_hold_a_formula(model, home):
     spamnb.learn(mail("=cmd|calc +1+1 @sum -2"), "spam")
+    put(home, "topics/=SUM(1)/cur/1", HAM)
+    put(home, "topics/cur/1", SPAM)
+    spamnb.train("topics", model="sort.npz", sorts=True)
+    assert output("export", "--model", "sort.npz").split("\n")[0].endswith("\t'=SUM(1)")
+    trained = model_file.read(str(model), whole=True)  # a stranger's model may hold any word
+    odd = trained.model._replace(keys=keys_of([b"=cmd"], BODY), counts=[1.0, 0.0])
+    with open("odd.npz", "wb") as file:
+        model_file.write(file, Trained(odd, Vocabulary.build({b"=cmd": 3}), trained.history))
+    assert "\n'=cmd\t" in output("export", "--model", "odd.npz")
     rows = [line.split("\t") for line in output("export").splitlines()]
     assert rows[0] == ["word", "field", "messages", "ham", "spam"]
     assert not any(row[0].startswith(tuple("=+-@")) for row in rows)
-    assert spreadsheet_cell("=1+1") == "'=1+1"
     lines = [json.loads(line) for line in output("export", "--json").splitlines()]
     assert len(lines) == len(rows) - 1
     assert next(line for line in lines if line["word"] == "viagra")["messages"] == 3

@@ -8,9 +8,8 @@ import click
 import pytest
 
 from spamnb import limits
-from spamnb.cli.app import spamnb
 from spamnb.tokens.fields import FIELD_NAMES
-from tests.manual import man_page
+from tests.manual import COMMANDS, man_page
 from tests.support import DEMO, ROOT, SPAM, output, put
 
 
@@ -18,12 +17,12 @@ def page(name):
     return (ROOT / name).read_text()
 
 
-@pytest.mark.parametrize("name", spamnb.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_option_is_documented(name):
     section = re.search(rf"^## {name}\n(.*?)(?=^## |\Z)", page("docs/commands.md"), re.M | re.S)
     assert section, f"docs/commands.md lacks {name}"
     shared = page("docs/commands.md").partition("\n## train")[0]
-    for option in spamnb.commands[name].params:
+    for option in COMMANDS[name].params:
         if isinstance(option, click.Option):
             assert re.search(rf"`{option.opts[0]}[ `]", section[1] + shared), option.opts[0]
     assert f"Examples:\n    spamnb {name}" in output(name, "--help")

@@ -1,11 +1,24 @@
 """`eval` and its report."""
 
 import json
+import random
 
 from tests.support import HAM, SPAM, contents, error, mail, output, put
 
 
 def test_each_message_is_scored_before_it_is_learned(home):
+    """Labels that are tosses of a coin cannot be predicted, only remembered."""
+    choose, lines = random.Random(9), []
+    for number in range(400):
+        put(home, f"data/{number}", mail(" ".join(f"w{number}x{n}" for n in range(30))))
+        lines.append(f"{choose.choice(['ham', 'spam'])} data/{number}\n")
+    put(home, "index", "".join(lines).encode())
+    assert (
+        40 < json.loads(output("eval", "--index", "index", "--json"))["one_minus_roca_percent"] < 60
+    )
+
+
+def test_an_index_is_read_as_users_save_it(home):
     put(home, "data/a", HAM)
     put(home, "data/b", SPAM)
     put(home, "index", b"\xef\xbb\xbfham data/a\r\nSPAM data/b\r\n\r\n")

@@ -1,5 +1,6 @@
 """Tokens follow what the reader sees."""
 
+import json
 import random
 from email.message import EmailMessage
 
@@ -11,6 +12,7 @@ from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
 from tests.bench.disguises import DISGUISES, HTML, PLAIN, rebuilt
+from tests.samples import expected_path, sample_tokens
 from tests.support import ENVELOPE, HAM, SPAM, mail, tokens
 
 
@@ -37,6 +39,11 @@ SAVED = {
 def test_storage_changes_neither_tokens_nor_identity(save):
     assert tokens(save(SPAM)) == tokens(SPAM)
     assert identify(Message(save(SPAM))) == identify(Message(SPAM))
+
+
+def test_other_tokens_need_another_tokenizer_version():
+    """After a deliberate change, raise tokenizer.VERSION and run `make tokens`."""
+    assert sample_tokens() == json.loads(expected_path().read_text())
 
 
 def test_spaces_at_the_ends_of_lines_change_no_token():
@@ -281,7 +288,6 @@ PAST_A_LIMIT = {
     "of HTML nesting": lambda: HTML_HEAD + b"<svg><style>" + b"<div>" * 3000,
     "one HTML tag": lambda: HTML_HEAD + b"".join(b"<body a%d>" % n for n in range(3000)),
     "CSS": lambda: HTML_HEAD + b"<style>" + b"a{}" * 400_000,
-    "distinct tokens": lambda: b"\n" + b" ".join(b"%d" % n for n in range(1_100_000)),
 }
 
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import spamnb
+from spamnb import delivery
 from spamnb.mail import mime, reader
 from spamnb.mail.headers import Message
-from spamnb.usecases import delivery
 from tests.bench import common
 from tests.bench.durability import is_intact
 from tests.delivery_agents import delivered, documented_recipe, procmail

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import spamnb
-from spamnb.usecases import doctor
+from spamnb.setup import doctor
 from tests import delivery_agents as agents
 from tests.delivery_agents import delivered, documented_recipe, procmail
 from tests.support import (
@@ -203,7 +203,7 @@ def test_doctor_passes_a_healthy_set_up_and_finds_each_fault(healthy, model, mai
     monkeypatch.setattr(time, "time", lambda: later)
     assert any(
         "stale" in text
-        for is_fault, text in doctor.examine(str(model), None, None, None)
+        for text, is_fault in doctor.examine(str(model), None, None, None)
         if is_fault
     )
 

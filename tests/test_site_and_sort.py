@@ -129,6 +129,13 @@ def test_moving_a_message_retrains_it(sorting, home):
     assert output("sort", *sorting, moved) == ".Lists.debian\n"
 
 
+def test_a_model_whose_last_folder_was_forgotten_says_so(sorting, home):
+    output("forget", *(home / "topics" / name for name in TOPICS if name), *sorting)
+    assert output("sort", *sorting, stdin=HAM) == "INBOX\n"
+    assert "no folder besides the Inbox" in error("explain", *sorting, stdin=HAM)
+    assert "8 INBOX" in output("status", *sorting)
+
+
 def test_the_two_kinds_of_model_are_not_confused(sorting, model, maildir):
     assert "is a sorting model" in error("classify", *sorting, stdin=HAM)
     assert "is a sorting model" in error("train", maildir, *sorting)

@@ -83,6 +83,19 @@ def test_rebuild_restores_a_damaged_or_missing_model(model, maildir):
     assert "spamnb rebuild" in error("classify", stdin=HAM)
 
 
+@pytest.mark.parametrize("single", [True, False])
+def test_a_ledger_restored_from_an_older_backup_is_noticed(model, home, single):
+    ledger = model.with_suffix(".ledger")
+    backup = ledger.read_bytes()
+    spamnb.train(ham=[put(home, "lost/1", mail("since the backup")).parent])
+    ledger.write_bytes(backup)
+    assert b"restored from a backup" in run("doctor", check=3).stdout
+    path = put(home, "new/1", mail("zebrafish zebrafish"))
+    output("train", "--spam", path if single else path.parent)
+    assert "28 ham, 29 spam" in output("status") and "zebrafish" in output("export")
+    assert b"backup" not in run("doctor").stdout
+
+
 def test_a_damaged_ledger_is_named(model, maildir):
     model.with_suffix(".ledger").write_bytes(b"junk" * 2000)
     assert "model.ledger is damaged" in error("train", maildir)

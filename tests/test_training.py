@@ -1,5 +1,6 @@
 """Labels, corrections, forgetting, and the ledger's bound."""
 
+import gc
 import json
 import random
 import shlex
@@ -7,8 +8,10 @@ import shlex
 import pytest
 
 import spamnb
+from spamnb.bayes.model import Model
+from spamnb.mailboxes.maildir import Maildir
 from spamnb.tokens import tokenizer
-from spamnb.usecases import scan
+from spamnb.tokens.vocabulary import Vocabulary
 from tests.support import HAM, SPAM, contents, demo_mail, error, mail, output, put, records, run
 
 
@@ -47,7 +50,7 @@ def test_a_nightly_run_reads_and_changes_nothing_that_it_knows(model, maildir, m
     first, second = sorted((maildir / "cur").iterdir())[:2]
     first.rename(f"{first}:2,RS")
     second.unlink()
-    monkeypatch.setattr(scan, "load", lambda entry: pytest.fail(f"read {entry.source}"))
+    monkeypatch.setattr(Maildir, "read", lambda _self, entry: pytest.fail(f"read {entry.source}"))
     assert spamnb.train(maildir).known == 55
     assert model.read_bytes() == before
 
@@ -135,6 +138,33 @@ def test_a_later_move_overrules_a_correction(model, maildir):
     path.rename(maildir / ".Junk/cur/1:2,S")
     assert spamnb.train(maildir).relabelled == 1
     assert verdict(SPAM) == "spam"
+
+
+@pytest.mark.parametrize("options", [{"spam_cutoff": 0.999}, {"ham_cutoff": 1e-4}, {"prior": 0.05}])
+def test_a_correction_passes_the_users_own_cutoff(model, maildir, options):
+    settings = spamnb.Settings(**options)
+    assert spamnb.learn(HAM, "spam", settings=settings).after.verdict == "spam"
+    assert spamnb.learn(SPAM, "ham", settings=settings).after.verdict == "ham"
+    for chosen in (spamnb.Settings(), settings):  # a new cut-off reaches old corrections too
+        spamnb.train(maildir, settings=chosen)
+    classifier = spamnb.Classifier.open(settings=settings)
+    assert [classifier.classify(raw).verdict for raw in (HAM, SPAM)] == ["spam", "ham"]
+
+
+def test_a_used_classifier_frees_its_model_without_the_collector(model):
+    def alive():
+        return sum(isinstance(each, Model | Vocabulary) for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = alive()
+        classifier = spamnb.Classifier.open()
+        classifier.preload()
+        classifier.explain(SPAM)
+        del classifier
+        assert alive() == before
+    finally:
+        gc.enable()
 
 
 def test_learning_one_message_twice_changes_nothing(model):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from spamnb.bayes.formula import Number
 from spamnb.bayes.model import Calibration
 
 Doubles = NDArray[np.float64]
@@ -12,11 +13,17 @@ Doubles = NDArray[np.float64]
 # How far to trust the text, and how far the headers.
 EMPHASES = np.array([(1.0, 1.0), (0.7, 1.4), (1.3, 0.6)])
 
-_SLOPES = np.geomspace(0.2, 12.0, 48)
-_USUAL_SLOPE, _SLOPE_PRECISION = 2.1, 50.0  # a log-normal prior, which rules while mail is thin
-WRONG_LABELS = 0.005
-_TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
-_WARM_UP, _MOST_MESSAGES = 0.25, 8000
+SLOPES = np.geomspace(0.2, 12.0, 48)  # the factors tried on each setting's scores
+USUAL_SLOPE, SLOPE_PRECISION = 2.1, 50.0  # a log-normal prior, which rules while mail is thin
+WRONG_LABELS = 0.005  # the share of labels taken to be mistakes
+TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
+WARM_UP = 0.25  # this share of the scores came too early to say much
+_MOST_MESSAGES = 8000  # more would only cost time
+
+
+def credible(probability: Number) -> Number:
+    """Return the probability of a label, allowing for mistakes."""
+    return WRONG_LABELS + (1 - 2 * WRONG_LABELS) * probability
 
 
 def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibration, float]:
@@ -25,20 +32,20 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     `predictions` holds the scores given before each message was learned, in the shape
     (messages, smoothings, classes, text or headers).
     """
-    start = max(int(len(labels) * _WARM_UP), len(labels) - _MOST_MESSAGES)
+    start = max(int(len(labels) * WARM_UP), len(labels) - _MOST_MESSAGES)
     recent, recent_labels = predictions[start:], labels[start:]
     weights = _balanced_weights(recent_labels)
-    log_prior = -_SLOPE_PRECISION * np.log(_SLOPES / _USUAL_SLOPE) ** 2 / 2
-    log_posterior = np.empty((predictions.shape[1], len(EMPHASES), len(_SLOPES)))
+    log_prior = -SLOPE_PRECISION * np.log(SLOPES / USUAL_SLOPE) ** 2 / 2
+    log_posterior = np.empty((predictions.shape[1], len(EMPHASES), len(SLOPES)))
     for smoothing, emphasis in np.ndindex(log_posterior.shape[:2]):
         margins = _margins(recent[:, smoothing] @ EMPHASES[emphasis], recent_labels)
         log_posterior[smoothing, emphasis] = log_prior + [
-            (_log_likelihoods(margins * slope) * weights).sum() for slope in _SLOPES
+            (_log_likelihoods(margins * slope) * weights).sum() for slope in SLOPES
         ]
     best = log_posterior.max(axis=2)
     slope_odds = np.exp(log_posterior - best[..., None])
-    slopes = (slope_odds * _SLOPES).sum(axis=2) / slope_odds.sum(axis=2)
-    posterior = np.exp((best - best.max()) / _TEMPERATURE)
+    slopes = (slope_odds * SLOPES).sum(axis=2) / slope_odds.sum(axis=2)
+    posterior = np.exp((best - best.max()) / TEMPERATURE)
     scaled = slopes * posterior / posterior.sum()
     smoothing_weights = scaled.sum(axis=1) / scaled.sum()
     scales = scaled.sum(axis=0) @ EMPHASES
@@ -64,4 +71,4 @@ def _margins(scores: Doubles, labels: NDArray[np.intp]) -> Doubles:
 
 def _log_likelihoods(margins: Doubles) -> Doubles:
     probability = 1 / np.exp(margins.clip(-50, 50)).sum(axis=0)
-    return np.asarray(np.log(WRONG_LABELS + (1 - 2 * WRONG_LABELS) * probability), np.float64)
+    return np.asarray(np.log(credible(probability)), np.float64)

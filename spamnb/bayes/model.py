@@ -1,23 +1,30 @@
-"""Per-class counts under sorted keys, and the few numbers that go with them."""
+"""A message's keys, and per-class counts under sorted keys."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
-HAM, SPAM = "ham", "spam"
-SPAM_CLASSES = (HAM, SPAM)
-
-# The token keys of one message, field by field.
-FieldKeys = Sequence[list[int]]
+from spamnb.bayes.formula import Field
 
 
-class Field(NamedTuple):
-    """How one kind of token is weighed."""
+class Keys(NamedTuple):
+    """The token keys of one message, field after field, and how many each field has."""
 
-    weight: float
-    # If set, the field never favours ham, and its tokens start from this lean towards spam.
-    suspicion: float | None = None
-    from_headers: bool = False
+    values: "array[int]"
+    sizes: "array[int]"
+
+    def spans(self) -> list[slice]:
+        """Return where each field's keys lie."""
+        return list(starmap(slice, pairwise(accumulate(self.sizes, initial=0))))
+
+
+class Example(NamedTuple):
+    """A message to learn, with the number of its class."""
+
+    label: int
+    keys: Keys
 
 
 class Calibration(NamedTuple):
@@ -30,7 +37,7 @@ class Calibration(NamedTuple):
     own_weight: float = 1.0
     site_weight: float = 1.0
     # In a model exported for a site: how much of a message it usually knows, from 0 to 1.
-    usually_known: float = 0.0
+    usually_known: float | None = None
 
 
 def _trusted(_first_row: int, _end_row: int) -> None:
@@ -49,13 +56,12 @@ class Model(NamedTuple):
     calibration: Calibration = Calibration()
     check_rows: Callable[[int, int], None] = _trusted
 
-    def find(self, key: int) -> Sequence[float] | None:
-        """Return a token's count in each class, or None for a token that the model lacks."""
-        keys = self.keys
+    def counts_of(self, key: int) -> tuple[float, ...]:
+        """Return a token's count in each class."""
+        keys, width = self.keys, len(self.classes)
         row = bisect_left(keys, key)
         # If both neighbours are intact, then damage elsewhere has not misled the search.
         self.check_rows(row - 1, row + 1)
         if row == len(keys) or keys[row] != key:
-            return None
-        width = len(self.classes)
-        return self.counts[row * width : (row + 1) * width]
+            return (0.0,) * width
+        return tuple(self.counts[row * width : (row + 1) * width])

@@ -1,16 +1,28 @@
-"""The one scorer: the log-odds of one class against a rival, and each token's share."""
+"""Scoring with a model: the log-odds of one class against a rival, and each token's share."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from operator import add
+from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb.bayes import formula
-from spamnb.bayes.model import SPAM_CLASSES, Calibration, FieldKeys, Model
+from spamnb.bayes.formula import Number
+from spamnb.bayes.model import Keys, Model
 
-_UNSEEN = (0.0, 0.0)
-_KNOWN_BUT_EVEN = 1e-300  # a ratio of exactly 0 stands for an unknown token
-_WORTH_PRELOADING = 30_000
+if TYPE_CHECKING:
+    from spamnb.bayes.arrays import RatioTable
+
+_WORTH_PRELOADING = 30_000  # tokens in one message
+_GRID = 2.0**24  # sums of ratios rounded to this are exact, so every way to add them agrees
+
+
+class Tally(NamedTuple):
+    """For each field of a message: its tokens, those with counts, and the sum of their ratios."""
+
+    sizes: Sequence[int]
+    known: Sequence[int]
+    sums: Sequence[float]
 
 
 class Share(NamedTuple):
@@ -24,142 +36,101 @@ class Share(NamedTuple):
 
 
 class Scorer:
-    """Scores class `target` against class `rival`, with a site model as the prior if given."""
+    """Scores class `target` against class `rival`."""
 
-    def __init__(
-        self, model: Model, site: Model | None = None, target: int = 1, rival: int = 0
-    ) -> None:
-        self._model, self._site, self._pair = model, site, (target, rival)
-        self._scales = self._scales_of(model, 1.0)
-        self._calibration = model.calibration
-        self.messages = model.messages
-        self._site_scales = _UNSEEN
-        if site is not None:
-            own_weight, site_weight = model.calibration.own_weight, model.calibration.site_weight
-            self._scales = self._scales_of(model, own_weight)
-            self._site_scales = self._scales_of(site, site_weight)
-            influence = site_weight / (site_weight + own_weight) if any(model.messages) else 1.0
-            self._calibration = _blend(model.calibration, site.calibration, influence)
-            pairs = zip(model.messages, site.messages, strict=True)
-            self.messages = tuple(own + math.ceil(site_weight * theirs) for own, theirs in pairs)
-        weights = self._calibration.smoothing_weights
-        self._smoothings = [
-            pair for pair in zip(formula.SMOOTHINGS, weights, strict=True) if pair[1]
-        ]
-        self.trust = formula.ham_trust(*self.messages) if model.classes == SPAM_CLASSES else 1.0
-        self._look_up: Callable[[FieldKeys], list[list[float]]] = self._search
+    def __init__(self, model: Model, target: int = 1, rival: int = 0) -> None:
+        self.models: tuple[Model, ...] = (model,)  # a token's counts are theirs, side by side
+        self.weights = [1.0] * len(model.classes)  # of each of those counts
+        self.fields, self.calibration = model.fields, model.calibration
+        self.messages, self._pair = model.messages, (target, rival)
+        self._scales = formula.class_scales(model.totals, model.messages)
+        self._table: RatioTable | None = None
 
     def preload(self) -> None:
         """Work out every token's ratio now. Scores stay the same; many of them cost less."""
-        from spamnb.bayes.ratio_table import RatioTable
+        from spamnb.bayes.arrays import RatioTable
 
-        if self._look_up == self._search:
-            models = [self._model] if self._site is None else [self._model, self._site]
-            self._look_up = RatioTable(models, self._pair, self._ratio).look_up
+        self._table = self._table or RatioTable(self.models, self.ratio)
 
-    def evidence(self, message: FieldKeys) -> float:
-        """Return the sum of all shares."""
-        return self._doubted(self.raw_evidence(message), message)
-
-    def raw_evidence(self, message: FieldKeys) -> float:
-        """Return the sum of all shares as it is before thin training is allowed for."""
-        return sum((factor * sum(ratios) for _index, factor, ratios in self._weigh(message)), 0.0)
-
-    def shares(self, message: FieldKeys) -> list[Share]:
-        """Return the share of each token that has one, and of every sign of deceit."""
-        raw = self.raw_evidence(message)
-        shrink = self._doubted(raw, message) / raw if raw else 1.0
-        shares = []
-        for index, factor, ratios in self._weigh(message):
-            suspicion, scale = self._model.fields[index].suspicion, shrink * factor
-            for position, ratio in enumerate(ratios):
-                if abs(ratio) > _KNOWN_BUT_EVEN or suspicion is not None:
-                    own, site = self._both_counts(message[index][position])
-                    from_site = self._ratio(_UNSEEN, site)
-                    if suspicion is not None and self._site is not None:
-                        from_site = max(from_site + suspicion, 0.0)
-                    shares.append(Share(index, position, scale * ratio, scale * from_site, own))
-        return shares
-
-    def _doubted(self, raw: float, message: FieldKeys) -> float:
-        usually_known = (self._site or self._model).calibration.usually_known
-        if not usually_known or raw <= formula.SURE_ENOUGH:
-            return formula.doubted(raw, self.trust)
-        unknown = sum(ratios.count(0.0) for ratios in self._look_up(message))
-        known = 1 - unknown / sum(map(len, message))
-        own_ham = 0 if self._site is None else self._model.messages[0]
-        return formula.doubted(raw, self.trust * formula.site_trust(known, usually_known, own_ham))
-
-    def _weigh(self, message: FieldKeys) -> Iterator[tuple[int, float, list[float]]]:
-        """Yield each field's index, its factor, and the ratios of its tokens."""
-        if sum(map(len, message)) > _WORTH_PRELOADING:
-            self.preload()
-        text_scale, header_scale = self._calibration.text_scale, self._calibration.header_scale
-        # A model from an older tokenizer lacks the newer fields.
-        fields = zip(self._model.fields, self._look_up(message), strict=False)
-        for index, ((weight, suspicion, from_headers), ratios) in enumerate(fields):
-            if not ratios:
-                continue
-            weight *= header_scale if from_headers else text_scale
-            if suspicion is None:
-                unknown = float(ratios.count(0.0))
-                yield index, weight * formula.field_factor(len(ratios) - unknown, unknown), ratios
-            else:
-                # No discount by size: one more sign of deceit must not weaken the others.
-                leaning = [max(ratio + suspicion, 0.0) for ratio in ratios]
-                yield index, weight * formula.field_factor(0.0, 0.0), leaning
-
-    def _search(self, message: FieldKeys) -> list[list[float]]:
-        ratio = cache(self._ratio)
-        return [
-            [0.0 if own is site else ratio(own, site) for own, site in map(self._both_counts, keys)]
-            for keys in message
-        ]
-
-    def _ratio(self, own: Sequence[float], site: Sequence[float] = _UNSEEN) -> float:
+    def ratio(self, counts: Sequence[Number], log: Callable[[Number], Number]) -> Number:
         """Return a token's log-probability ratio, averaged over the smoothings."""
-        if own is site is _UNSEEN:
-            return 0.0
-        count, rival_count = own[0] * self._scales[0], own[1] * self._scales[1]
-        total = 0.0
-        for smoothing, weight in self._smoothings:
-            pseudo = rival_pseudo = smoothing
-            if site != _UNSEEN:
-                pseudo, rival_pseudo = formula.site_pseudo_counts(
-                    site[0] * self._site_scales[0], site[1] * self._site_scales[1], smoothing
-                )
-            total += weight * formula.log_ratio(count, rival_count, pseudo, rival_pseudo, math.log)
-        return total or _KNOWN_BUT_EVEN
+        total = counts[0] * 0.0
+        for smoothing, weight in zip(
+            formula.SMOOTHINGS, self.calibration.smoothing_weights, strict=True
+        ):
+            total += weight * formula.log_ratio(*self._scaled(counts, smoothing), smoothing, log)
+        return (total * _GRID + 0.5) // 1 / _GRID
 
-    def _both_counts(self, key: int) -> tuple[tuple[float, float], tuple[float, float]]:
-        site = _UNSEEN if self._site is None else self._counts(self._site, key)
-        return self._counts(self._model, key), site
+    def _scaled(self, counts: Sequence[Number], _smoothing: float) -> tuple[Number, Number]:
+        target, rival = self._pair
+        return counts[target] * self._scales[target], counts[rival] * self._scales[rival]
 
-    def _counts(self, model: Model, key: int) -> tuple[float, float]:
-        row = model.find(key)
-        return _UNSEEN if row is None else (row[self._pair[0]], row[self._pair[1]])
+    def tally(self, message: Keys) -> Tally:
+        """Look a message's tokens up."""
+        if len(message.values) > _WORTH_PRELOADING:
+            self.preload()
+        if self._table:
+            return Tally(message.sizes, *self._table.tally(self.fields, message))
+        fields = list(self._search(message))
+        known = [sum(map(any, counts)) for counts, _ratios in fields]
+        return Tally(message.sizes, known, [sum(ratios) for _counts, ratios in fields])
 
-    def _scales_of(self, model: Model, weight: float) -> tuple[float, float]:
-        scales = formula.class_scales(model.totals, model.messages)
-        return scales[self._pair[0]] * weight, scales[self._pair[1]] * weight
+    def evidence(self, tally: Tally) -> float:
+        """Return the calibrated sum."""
+        text, headers = formula.evidence(self.fields, *tally)
+        return self.calibration.text_scale * text + self.calibration.header_scale * headers
+
+    def trust(self, _tally: Tally) -> float:
+        """Say, from 0 to 1, how far strong evidence for the target is believed."""
+        return 1.0
+
+    def log_odds(self, tally: Tally) -> float:
+        """Return the sum of all shares."""
+        return formula.doubted(self.evidence(tally), self.trust(tally))
+
+    def shares(self, message: Keys) -> Iterator[Share]:
+        """Yield the share of each token that has one, and of every sign of deceit."""
+        tally = self.tally(message)
+        shrink = self.log_odds(tally) / total if (total := self.evidence(tally)) else 1.0
+        for index, (found, ratios) in enumerate(self._search(message)):
+            field = self.fields[index]
+            unit = tally._replace(sums=[float(other == index) for other in range(index + 1)])
+            factor = shrink * self.evidence(unit)
+            for position, (counts, ratio) in enumerate(zip(found, ratios, strict=True)):
+                if ratio or field.suspicion is not None:
+                    own = counts[self._pair[0]], counts[self._pair[1]]
+                    from_site = factor * self._from_site(counts, field.suspicion)
+                    yield Share(index, position, factor * ratio, from_site, own)
+
+    def _from_site(self, _counts: Sequence[float], _suspicion: float | None) -> float:
+        return 0.0
+
+    def _search(self, message: Keys) -> Iterator[tuple[list[tuple[float, ...]], list[float]]]:
+        """Yield each field's counts and ratios, without numpy."""
+        # Tokens learned from the same messages have the same counts.
+        ratio = cache(partial(self.ratio, log=math.log))
+        for field, span in zip(self.fields, message.spans(), strict=False):
+            counts, *others = (list(map(m.counts_of, message.values[span])) for m in self.models)
+            for more in others:
+                counts = list(map(add, counts, more))
+            ratios = list(map(ratio, counts))
+            if field.suspicion is not None:
+                ratios = [formula.leaning(each, field.suspicion) for each in ratios]
+            yield counts, ratios
 
 
-def class_scorers(model: Model, site: Model | None = None) -> list[Scorer]:
+class SpamScorer(Scorer):
+    """Scores spam against ham, and doubts evidence that too little good mail has tested."""
+
+    def trust(self, tally: Tally) -> float:
+        """Say, from 0 to 1, how far this message may be junked."""
+        trust, usual = formula.ham_trust(*self.messages), self.models[-1].calibration.usually_known
+        if usual is None:
+            return trust
+        own_ham = sum(model.messages[0] for model in self.models[:-1])
+        return trust * formula.familiarity(sum(tally.known) / sum(tally.sizes), usual, own_ham)
+
+
+def class_scorers(model: Model) -> list[Scorer]:
     """Return a scorer for each class but the first, against the first."""
-    return [Scorer(model, site, target, 0) for target in range(1, len(model.classes))]
-
-
-def class_scores(scorers: Sequence[Scorer], message: FieldKeys) -> list[float]:
-    """Return each class's log-probability, less that of the first."""
-    return [0.0, *(scorer.raw_evidence(message) for scorer in scorers)]
-
-
-def _blend(own: Calibration, site: Calibration, influence: float) -> Calibration:
-    def mix(mine: float, theirs: float) -> float:
-        return (1 - influence) * mine + influence * theirs
-
-    return Calibration(
-        tuple(map(mix, own.smoothing_weights, site.smoothing_weights)),
-        mix(own.text_scale, site.text_scale),
-        mix(own.header_scale, site.header_scale),
-    )
+    return [Scorer(model, target) for target in range(1, len(model.classes))]

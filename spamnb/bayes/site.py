@@ -1,13 +1,60 @@
-"""How far a site model is to be trusted for one user."""
+"""A site's model as the prior under a user's own."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from spamnb.bayes import formula
-from spamnb.bayes.calibration import WRONG_LABELS
-from spamnb.bayes.fit import Example
-from spamnb.bayes.model import Model
-from spamnb.bayes.scorer import Scorer
+from spamnb.bayes.formula import Number
+from spamnb.bayes.model import Calibration, Example, Model
+from spamnb.bayes.scorer import SpamScorer
+
+STRENGTH = 4.0  # the most that a site's counts of one token add up to
+LEVEL_LEAD = 3.0  # the user's bits include those spent before there was anything to know
+SITE_BITS, OWN_BITS = 0.2, 3.0  # added to each side, so that a few messages decide nothing
+SHARPNESS = 3.0  # how fast the one that predicts worse fades
+LEAST_OWN_WEIGHT = 0.03  # the user's counts always say something
+MESSAGES_TO_OVERTURN = 2.0  # of the rarer class, before the site may fall below half
+
+
+class SiteScorer(SpamScorer):
+    """The site's counts take the place of the smoothing."""
+
+    def __init__(self, model: Model, site: Model) -> None:
+        super().__init__(model)
+        self.models, own = (model, site), model.calibration
+        self.weights = [own.own_weight] * 2 + [own.site_weight] * 2
+        site_scales = formula.class_scales(site.totals, site.messages)
+        self._site_scales = [scale * own.site_weight for scale in site_scales]
+        self._scales = [scale * own.own_weight for scale in self._scales]
+        pairs = zip(model.messages, site.messages, strict=True)
+        self.messages = tuple(mine + math.ceil(own.site_weight * theirs) for mine, theirs in pairs)
+        share = own.site_weight / (own.site_weight + own.own_weight) if any(model.messages) else 1
+
+        def mix(mine: float, theirs: float) -> float:
+            return (1 - share) * mine + share * theirs
+
+        self.calibration = Calibration(
+            tuple(map(mix, own.smoothing_weights, site.calibration.smoothing_weights)),
+            mix(own.text_scale, site.calibration.text_scale),
+            mix(own.header_scale, site.calibration.header_scale),
+        )
+
+    def _scaled(self, counts: Sequence[Number], smoothing: float) -> tuple[Number, Number]:
+        spam, ham = super()._scaled(counts, smoothing)
+        site_ham = counts[2] * self._site_scales[0] + smoothing
+        site_spam = counts[3] * self._site_scales[1] + smoothing
+        # The same ratio in a bounded sum. The smoothing is added back by the formula.
+        bound = STRENGTH / (formula.positive(site_ham + site_spam - STRENGTH) + STRENGTH)
+        return spam + site_spam * bound - smoothing, ham + site_ham * bound - smoothing
+
+    def _from_site(self, counts: Sequence[float], suspicion: float | None) -> float:
+        ratio = self.ratio((0.0, 0.0, *counts[2:]), math.log)
+        return ratio if suspicion is None else formula.leaning(ratio, suspicion)
+
+
+def spam_scorer(model: Model, site: Model | None) -> SpamScorer:
+    """Return the scorer of a spam model, with or without a site's."""
+    return SpamScorer(model) if site is None else SiteScorer(model, site)
 
 
 def balanced(model: Model, own_bits: float, site: Model, sample: Iterable[Example]) -> Model:
@@ -15,15 +62,20 @@ def balanced(model: Model, own_bits: float, site: Model, sample: Iterable[Exampl
 
     Leave corrections out of the sample: they are the site's mistakes by selection.
     """
-    scorer = Scorer(site)
+    from spamnb.bayes.calibration import credible
+
+    scorer = SpamScorer(site)
     scorer.preload()
     site_bits, sizes = 0.0, [0, 0]
-    for example in sample:
-        log_odds = scorer.evidence(example.field_keys())
-        probability = formula.sigmoid(log_odds if example.label else -log_odds)
-        site_bits -= math.log2(WRONG_LABELS + (1 - 2 * WRONG_LABELS) * probability)
-        sizes[example.label] += 1
+    for label, keys in sample:
+        log_odds = scorer.log_odds(scorer.tally(keys))
+        site_bits -= math.log2(credible(formula.sigmoid(log_odds if label else -log_odds)))
+        sizes[label] += 1
     own_bits *= sum(sizes) / max(sum(model.messages), 1)
-    own_weight, site_weight = formula.site_balance(own_bits, site_bits, min(sizes))
-    calibration = model.calibration._replace(own_weight=own_weight, site_weight=site_weight)
+    lead = math.pow(LEVEL_LEAD * (site_bits + SITE_BITS) / (own_bits + OWN_BITS), SHARPNESS)
+    least_site_weight = 1 / (1 + math.pow(min(sizes) / MESSAGES_TO_OVERTURN, SHARPNESS))
+    calibration = model.calibration._replace(
+        own_weight=min(max(lead, LEAST_OWN_WEIGHT), 1.0),
+        site_weight=min(max(1 / lead, least_site_weight), 1.0),
+    )
     return model._replace(calibration=calibration)

@@ -2,25 +2,35 @@
 
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from spamnb import __version__
-from spamnb.cli import classifying, evaluating, inspecting, options, setting_up, training
+from spamnb.cli import options
 from spamnb.cli.one_message import run_filter
 from spamnb.cli.output import EXIT_ERROR
 from spamnb.errors import SpamnbError
 
+# Each command's module, in the order of use. A command does not pay for the others' imports.
+HOMES = dict.fromkeys(("train", "forget", "rebuild"), "training")
+HOMES |= dict.fromkeys(("classify", "filter", "explain", "sort"), "classifying")
+HOMES |= dict.fromkeys(("status", "audit", "export"), "inspecting") | {"eval": "evaluating"}
+HOMES |= dict.fromkeys(("recipe", "doctor", "serve"), "setting_up")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        found = vars(import_module(f"spamnb.cli.{HOMES.get(cmd_name, 'options')}")).values()
+        return next((c for c in found if isinstance(c, click.Command) and c.name == cmd_name), None)
+
 
 @click.group(
     "spamnb",
-    commands=[
-        *training.COMMANDS,
-        *classifying.COMMANDS,
-        *inspecting.COMMANDS,
-        *evaluating.COMMANDS,
-        *setting_up.COMMANDS,
-    ],
+    _Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog=options.examples(
         "spamnb train ~/Maildir", "spamnb classify < message", "spamnb recipe procmail"

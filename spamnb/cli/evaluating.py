@@ -5,10 +5,12 @@ from typing import Any
 
 import click
 
+from spamnb import settings
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json, warn
+from spamnb.evaluation import metrics, replay
+from spamnb.evaluation import report as page
 from spamnb.mailboxes.roles import Sources
-from spamnb.usecases import settings
 
 _PRECISION = (
     "  precision        {precision:.2%} (at least {precision_at_least:.2%})"
@@ -17,61 +19,37 @@ _PRECISION = (
 _RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} ({low:.2%} to {high:.2%})"
 
 
-@click.command(
-    "eval",
-    epilog=options.examples(
-        "spamnb eval ~/Maildir --report report.html", "spamnb eval --index corpus/time.index"
-    ),
-)
+@options.command("eval ~/Maildir --report report.html", "eval --index corpus/time.index")
 @click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
-@click.option(
-    "--index", type=options.PATH, metavar="FILE", help="Replay this TREC index, in its order."
-)
+@options.path("--index FILE", "Replay this TREC index, in its order.")
 @options.labelled
 @options.model
 @options.verdicts
-@click.option(
-    "--base-rate",
+@options.value(
+    "--base-rate P",
+    "The share of spam at which to state precision.",
+    click.FloatRange(0, 1, min_open=True, max_open=True),
     default=0.5,
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="P",
-    help="The share of spam at which to state precision. [default: 0.5]",
 )
-@click.option(
-    "--report", type=options.PATH, metavar="FILE.html", help="Also write a page with plots."
-)
+@options.path("--report FILE.html", "Also write a page with plots.")
 @options.as_json
 @options.jobs
 def evaluate(
-    stores: tuple[str, ...],
-    index: str | None,
-    ham: tuple[str, ...],
-    spam: tuple[str, ...],
-    skip: tuple[str, ...],
-    model: str,
-    base_rate: float,
-    report: str | None,
-    as_json: bool,
-    jobs: int | None,
-    **cutoffs: str | None,
+    index: str | None, base_rate: float, report: str | None, as_json: bool, **given: Any
 ) -> None:
     """Measure how well spamnb works on labelled mail.
 
     Starting from nothing, each message is classified and then learned. Your model is neither
     read nor changed.
     """
-    from spamnb.usecases import metrics, replay
-    from spamnb.usecases import report as page
-
-    if bool(index) == bool(stores or ham or spam):
+    sources = Sources(*(given[name] for name in Sources._fields))
+    if bool(index) == any(sources):
         raise click.UsageError("Give either --index, or a Maildir or --ham and --spam.")
-    chosen = settings.load(**cutoffs)
+    chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})
     if report:
         page.check_can_write(report)
     with options.progress_bar() as progress:
-        corpus, results = replay.evaluate(
-            index or Sources(stores, ham, spam, skip), chosen, jobs, progress
-        )
+        corpus, results = replay.evaluate(index or sources, chosen, given["jobs"], progress)
     for source, cause in corpus.problems:
         warn(f"skipped {source}: {cause}")
     figures = metrics.measure([item.label for item in corpus.items], results, base_rate)
@@ -115,6 +93,3 @@ def _lines(figures: dict[str, Any]) -> Iterator[str]:
     cutoff = figures["suggested_spam_cutoff"]
     yield ""
     yield f"Suggested cut-off: --spam-cutoff {cutoff}, to junk at most 0.1% of ham like this"
-
-
-COMMANDS = (evaluate,)

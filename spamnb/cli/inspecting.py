@@ -5,20 +5,18 @@ import time
 
 import click
 
+from spamnb import inspection, models
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json
 from spamnb.text import spreadsheet_cell
-from spamnb.usecases import models
 
 _TELLING_WORDS = 10
 
 
-@click.command(epilog=options.examples("spamnb status"))
+@options.command("status")
 @options.model
 def status(model: str) -> None:
     """Show what the model has learned, and how ready it is."""
-    from spamnb.usecases import inspection
-
     state = inspection.status(model)
     counts, _vocabulary, history = state.trained
     sizes = zip(counts.messages, counts.classes, strict=True)
@@ -42,19 +40,13 @@ def status(model: str) -> None:
             say(f"{name + ':':15} {value}")
 
 
-@click.command(epilog=options.examples("spamnb audit --top 10"))
+@options.command("audit --top 10")
 @options.model
-@click.option(
-    "--top",
-    default=20,
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Messages to list. [default: 20]",
-)
+@options.value("--top N", "Messages to list.", click.IntRange(min=1), default=20)
 @options.as_json
 def audit(model: str, top: int, as_json: bool) -> None:
     """List the learned messages most likely to be mislabelled."""
-    from spamnb.usecases.audit import audit as find_suspects
+    from spamnb.evaluation.audit import audit as find_suspects
 
     suspects = find_suspects(model, top)
     for suspect in suspects:
@@ -78,17 +70,13 @@ def audit(model: str, top: int, as_json: bool) -> None:
         say("No label is contradicted by the rest of your mail.")
 
 
-@click.command(
-    epilog=options.examples("spamnb export > words.tsv", "spamnb export --site /srv/site.npz")
-)
+@options.command("export > words.tsv", "export --site /srv/site.npz")
 @options.model
 @options.as_json
-@click.option(
-    "--site", type=options.PATH, metavar="FILE.npz", help="Write a site model for others to use."
-)
+@options.path("--site FILE.npz", "Write a site model for others to use.")
 def export(model: str, as_json: bool, site: str | None) -> None:
     """Write the words and their counts as TSV or JSON lines."""
-    from spamnb.usecases import inspection, site_export
+    from spamnb.training import site_export
 
     if site:
         tokens = len(site_export.export(model, site).model.keys)
@@ -104,6 +92,3 @@ def export(model: str, as_json: bool, site: str | None) -> None:
             say_json(word._asdict() | {"counts": dict(zip(classes, counts, strict=True))})
         else:
             print(spreadsheet_cell(word.word), word.field, word.messages, *counts, sep="\t")
-
-
-COMMANDS = (status, audit, export)

@@ -1,13 +1,14 @@
 """`filter` and `classify` on one message: all that a delivery imports."""
 
+import sys
 from typing import TYPE_CHECKING
 
+from spamnb import delivery
 from spamnb.cli.output import EXIT_CODES, say, warn
 from spamnb.errors import SpamnbError, describe
-from spamnb.usecases import delivery
 
 if TYPE_CHECKING:
-    from spamnb.usecases.classifier import Classifier
+    from spamnb.classifier import Classifier
 
 EXIT_TEMPFAIL = 75
 
@@ -15,8 +16,8 @@ EXIT_TEMPFAIL = 75
 def open_classifier(model: str | None, **options: float | str | None) -> "Classifier":
     """Open a model with the configured settings."""
     # Imported here, so that even a broken installation lets `filter` pass the mail on.
-    from spamnb.usecases.classifier import Classifier
-    from spamnb.usecases.settings import load
+    from spamnb.classifier import Classifier
+    from spamnb.settings import load
 
     return Classifier.open(model, load(**options))
 
@@ -41,9 +42,9 @@ def run_filter(model: str | None, mistake: str = "", **options: float | str | No
 
 def run_classify(model: str | None) -> int:
     """Print the verdict on standard input."""
-    from spamnb.mailboxes.compression import read_standard_input
+    from spamnb.mailboxes.compression import read_all
 
-    raw = read_standard_input()
+    raw = read_all(sys.stdin.buffer)
     result = open_classifier(model).classify(raw)
     say(str(result))
     return EXIT_CODES[result.verdict]

@@ -4,56 +4,69 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import reduce
+from typing import Any
 
 import click
 
-from spamnb.usecases.parallel import Progress, no_progress
-from spamnb.usecases.settings import Settings, model_path
+from spamnb.parallel import Progress, no_progress
+from spamnb.settings import Settings, model_path
 
-Command = TypeVar("Command", bound=Callable[..., object])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # Unchecked, so that our own errors, which name the remedy, are the ones shown.
 PATH = click.Path(readable=False, allow_dash=True)
 _DEFAULTS = Settings()
 
-model = click.option(
-    "--model",
-    type=PATH,
-    metavar="PATH",
-    callback=lambda _context, _parameter, value: model_path(value),
-    help="The model. [default: $SPAMNB_MODEL, else ~/.local/share/spamnb/model.npz]",
+
+def value(usage: str, text: str, kind: Any = str, **more: Any) -> Decorator:
+    """Return an option that takes a value, from its usage such as "--top N"."""
+    *names, metavar = usage.split()
+    more.setdefault("show_default", "default" in more)
+    return click.option(*names, metavar=metavar, help=text, type=kind, **more)
+
+
+def path(usage: str, text: str, **more: Any) -> Decorator:
+    """Return an option that takes a path."""
+    return value(usage, text, PATH, **more)
+
+
+def flag(name: str, text: str) -> Decorator:
+    """Return an option that takes no value."""
+    return click.option(*name.split(), is_flag=True, help=text)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Return several options as one."""
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(decorators), command)
+
+
+def command(*lines: str) -> Callable[[Callable[..., object]], click.Command]:
+    """Return a command, given the arguments of its examples. The first word is its name."""
+    shown = examples(*(f"spamnb {line}" for line in lines))
+    return click.command(lines[0].split()[0], epilog=shown)
+
+
+model = path(
+    "--model PATH",
+    "The model. [default: $SPAMNB_MODEL, else ~/.local/share/spamnb/model.npz]",
+    callback=lambda _context, _parameter, given: model_path(given),
 )
-jobs = click.option(
-    "--jobs",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Processes to use. [default: every core]",
+jobs = value("--jobs N", "Processes to use. [default: every core]", click.IntRange(min=1))
+as_json = flag("--json as_json", "Print JSON, an object a line.")
+quiet = flag("--quiet", "Print only problems, as suits cron.")
+labelled = together(
+    path("--ham PATH", "Take as ham this message, folder or mbox. Repeatable.", multiple=True),
+    path("--spam PATH", "Take as spam this message, folder or mbox. Repeatable.", multiple=True),
+    path("--skip PATH", "Leave out this message, folder or mbox. Repeatable.", multiple=True),
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, an object a line.")
-
-
-def labelled(command: Command) -> Command:
-    """Add --ham, --spam and --skip."""
-    for name, effect in (("skip", "Leave out"), ("spam", "Take as spam"), ("ham", "Take as ham")):
-        text = f"{effect} this message, folder or mbox. Repeatable."
-        command = click.option(f"--{name}", type=PATH, metavar="PATH", multiple=True, help=text)(
-            command
-        )
-    return command
-
-
-def verdicts(command: Command) -> Command:
-    """Add the options that turn a score into a verdict."""
-    for name, text, default in (
-        ("prior", "The share of spam to expect, or 'learned'.", _DEFAULTS.prior),
-        ("ham-cutoff", "Ham at this probability or below.", _DEFAULTS.ham_cutoff),
-        ("spam-cutoff", "Spam at this probability or above.", _DEFAULTS.spam_cutoff),
-    ):
-        command = click.option(f"--{name}", metavar="P", help=f"{text} [default: {default}]")(
-            command
-        )
-    return command
+verdicts = together(
+    value(
+        "--spam-cutoff P", f"Spam at this probability or above. [default: {_DEFAULTS.spam_cutoff}]"
+    ),
+    value("--ham-cutoff P", f"Ham at this probability or below. [default: {_DEFAULTS.ham_cutoff}]"),
+    value("--prior P", f"The share of spam to expect, or 'learned'. [default: {_DEFAULTS.prior}]"),
+)
 
 
 def examples(*lines: str) -> str:

@@ -4,9 +4,10 @@ import json
 import sys
 from contextlib import suppress
 
+from spamnb.labels import Verdict
 from spamnb.text import printable
 
-EXIT_CODES = {"spam": 0, "ham": 1, "unsure": 2}
+EXIT_CODES = {Verdict.SPAM: 0, Verdict.HAM: 1, Verdict.UNSURE: 2}
 EXIT_ERROR = 3
 
 

@@ -28,7 +28,7 @@ class Content:
         self.images: list[str] = []
         self.attachments: list[Attachment] = []
         # Dictionaries stand in for ordered sets, so that sums come out the same on every run.
-        self.markup: dict[str, None] = {}
+        self.markup: dict[bytes, None] = {}
         self.tricks: dict[str, None] = {}
         self.hidden_length = 0
         self.split_words = 0

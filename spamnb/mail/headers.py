@@ -68,3 +68,11 @@ def split_part(data: bytes, start: int, end: int) -> tuple[Headers, int]:
     # Either a damaged first line, or text that has no headers at all.
     headers = Headers(data[start : min(head_end, start + limits.HEADER_SIZE.most)])
     return (headers, min(head_end + 2, end)) if headers.look_like_mail() else (Headers(b""), start)
+
+
+def checked_mail(raw: bytes) -> Message:
+    """Parse a message, refusing a file that is something else."""
+    message = Message(raw)
+    if not message.headers.look_like_mail():
+        raise MailError("not mail")
+    return message

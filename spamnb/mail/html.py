@@ -99,9 +99,9 @@ class HtmlReader:
 
     def _add_markup(self, tag: str, attributes: dict[str, str | None]) -> None:
         markup = self._content.markup
-        markup[tag] = None
+        markup[tag.lower().encode()] = None
         for name, value in attributes.items():
             if value and len(value) <= 20:
-                markup[f"{tag} {name}={value}"] = None
+                markup[f"{tag} {name}={value}".lower().encode()] = None
         if tag == "img":
             self._content.images.append(attributes.get("src") or "")

@@ -9,12 +9,7 @@ import re
 from collections.abc import Iterator
 
 from spamnb import limits
-from spamnb.mail.decoding import (
-    decode_header,
-    decode_text,
-    decode_transfer,
-    parameters,
-)
+from spamnb.mail.decoding import decode_header, decode_text, decode_transfer, parameters
 from spamnb.mail.headers import Headers, Message, split_part
 
 _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,100}")

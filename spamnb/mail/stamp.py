@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from spamnb.labels import Verdict
 from spamnb.mail.headers import BYTE_ORDER_MARK, ENVELOPE, Headers
 
 HEADER = "X-Spamnb"
@@ -35,7 +36,7 @@ def head_of(raw: bytes) -> bytes:
     return raw[: blank.end()] if blank else raw
 
 
-def stamped_verdict(headers: Headers) -> str:
-    """Return the verdict that our header claims, empty without one. It may be forged."""
-    value = headers.first(HEADER.lower().encode())
-    return value.partition(b";")[0].strip().lower().decode("latin-1")
+def stamped_verdict(headers: Headers) -> Verdict | None:
+    """Return the verdict that our header claims. It may be forged."""
+    value = headers.first(HEADER.lower().encode()).partition(b";")[0]
+    return Verdict.__members__.get(value.strip().upper().decode("latin-1"))

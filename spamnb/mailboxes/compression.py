@@ -59,12 +59,23 @@ def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
     return output
 
 
-def read_standard_input() -> bytes:
-    """Read the one message on standard input."""
-    return read_bounded(sys.stdin.buffer)
+def read_file(path: str) -> bytes:
+    """Read the one message in a file."""
+    try:
+        with unpacked(path) as stream:
+            return read_all(stream)
+    except OSError as error:
+        raise MailError(cause_of(error)) from None
 
 
-def read_bounded(stream: IO[bytes]) -> bytes:
+def cause_of(error: OSError | MailError) -> str:
+    """Say why a file could not be read."""
+    if isinstance(error, FileNotFoundError):
+        return "the file vanished"
+    return f"cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
+
+
+def read_all(stream: IO[bytes]) -> bytes:
     """Read a message, or enough of it to show that it is over the limit."""
     first = stream.read(1 << 16)
     if len(first) < 1 << 16:

@@ -4,7 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-HAM, SPAM, SKIP = "ham", "spam", "skip"
+from spamnb.labels import Role
+
+CONTROL_FILE = re.compile(
+    r"""[.,\#].* | dovecot[.-].* | courier.* | subscriptions | maildirfolder | maildirsize
+      | table_of_contents | filterlog\.html | cmds | index
+      | .*\.(msf|dat|index|idx|json|plist|sqlite|lock|toc|summary|cmeta|emlxpart|npz|ledger)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def _key(name: str) -> str:
@@ -71,16 +78,16 @@ def levels(file_name: str) -> list[str]:
     return [decode(level) for level in (stem.split(".") if is_nested else [stem]) if level]
 
 
-def role_of(path: Sequence[str]) -> str | None:
+def role_of(path: Sequence[str]) -> Role | None:
     """Return the role that a folder's own name or an ancestor's gives it, if any."""
     keys = {_key(_NUMBERED.sub("", level.lower())) for level in path}
     if keys & _SKIP:
-        return SKIP
+        return Role.SKIP
     if keys & _SPAM:
-        return SPAM
+        return Role.SPAM
     if any(level.lower() in _GMAIL for level in path):
-        return SKIP
-    return HAM if keys & _HAM else None
+        return Role.SKIP
+    return Role.HAM if keys & _HAM else None
 
 
 def is_inbox(path: Sequence[str]) -> bool:

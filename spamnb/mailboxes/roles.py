@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
+from spamnb.labels import INBOX, Role
 from spamnb.mailboxes import names
-from spamnb.mailboxes.folders import STDIN, Folder, Kind, Known, discover
-from spamnb.mailboxes.names import HAM, SKIP, SPAM
+from spamnb.mailboxes.discovery import Known, discover, is_one_message
+from spamnb.mailboxes.files import STDIN
+from spamnb.mailboxes.mailbox import Mailbox
 
-INBOX = "INBOX"
 _UNSAFE_IN_RECIPES = frozenset('"`$\\')
 
 
@@ -23,58 +24,63 @@ class Sources(NamedTuple):
     skip: Sequence[str] = ()
 
 
-class Assigned(NamedTuple):
+class Place(NamedTuple):
     """A folder and what it teaches."""
 
-    folder: Folder
+    mailbox: Mailbox
     label: str | None  # None teaches nothing
     outright: bool  # the user gave the label, so the folder's name did not
+    sorts: bool = False  # the label is the folder itself
 
 
-def assign(sources: Sources, known: Known = lambda _folder, _file: False) -> list[Assigned]:
+def assign(sources: Sources, known: Known | None = None) -> list[Place]:
     """Return every folder with its label."""
     given = [
         (_resolve(path, sources.stores), role)
-        for role, paths in ((SPAM, sources.spam), (HAM, sources.ham), (SKIP, sources.skip))
+        for role, paths in (
+            (Role.SPAM, sources.spam),
+            (Role.HAM, sources.ham),
+            (Role.SKIP, sources.skip),
+        )
         for path in paths
     ]
     if [*sources.stores, *sources.ham, *sources.spam].count(STDIN) > 1:
         raise SpamnbError("standard input holds one message; give `-` only once")
     overrides = {_lineage(path): role for path, role in given}
-    assigned: dict[tuple[str, str | None], Assigned] = {}
+    assigned: dict[tuple[str, str | None], Place] = {}
     for store in sources.stores:
         folders = discover(store, known)
-        if folders and folders[0].kind is Kind.MESSAGE:
+        if is_one_message(folders):
             raise SpamnbError(f"{store} is one message; put --ham or --spam before each such path")
         top = _lineage(store)
         # A store's own name counts when it is one folder, and not a whole account.
-        whole = any(names.role_of(folder.levels) in (SPAM, HAM) for folder in folders)
+        whole = any(folder.role() in (Role.SPAM, Role.HAM) for folder in folders)
         own_name = () if whole else names.levels(os.path.basename(os.path.abspath(store)))
         for folder in folders:
             role = _override((*top, *folder.levels), overrides)
-            named = names.role_of((*own_name, *folder.levels)) or HAM
-            label = None if (role or named) == SKIP else role or named
-            assigned[folder.real_path, label] = Assigned(folder, label, role is not None)
+            named = folder.role(tuple(own_name)) or Role.HAM
+            label = None if (role or named) == Role.SKIP else role or named
+            assigned[folder.address, label] = Place(folder, label, role is not None)
     placed = {path for path, _label in assigned}
     for path, role in given:
-        for folder in discover(path, known) if role != SKIP else ():
+        for folder in discover(path, known) if role != Role.SKIP else ():
             final = _override(
                 (*_lineage(path), *folder.levels), ChainMap({_lineage(path): role}, overrides)
             )
-            label = None if final == SKIP or overrides[_lineage(path)] == SKIP else final
-            if folder.real_path not in placed or (label and not folder.levels):
-                assigned.setdefault((folder.real_path, label), Assigned(folder, label, True))
+            label = None if final == Role.SKIP or overrides[_lineage(path)] == Role.SKIP else final
+            if folder.address not in placed or (label and not folder.levels):
+                assigned.setdefault((folder.address, label), Place(folder, label, True))
     return list(assigned.values())
 
 
-def by_folder(assigned: list[Assigned]) -> list[Assigned]:
+def by_folder(assigned: list[Place]) -> list[Place]:
     """Make each kept folder its own class, named as it is on disk."""
-    return [item._replace(label=_class_name(item), outright=False) for item in assigned]
+    return [item._replace(label=_class_name(item), outright=False, sorts=True) for item in assigned]
 
 
-def _class_name(item: Assigned) -> str | None:
-    folder = item.folder
-    if item.label != HAM:
+def _class_name(item: Place) -> str | None:
+    folder = item.mailbox
+    if item.label != Role.HAM:
         return None
     if names.is_inbox(folder.levels) and len(folder.levels) <= 1:
         return INBOX
@@ -109,10 +115,10 @@ def _lineage(path: str) -> tuple[str, ...]:
     return tuple(level for part in parts for level in names.levels(part))
 
 
-def _override(lineage: tuple[str, ...], overrides: Mapping[tuple[str, ...], str]) -> str | None:
+def _override(lineage: tuple[str, ...], overrides: Mapping[tuple[str, ...], Role]) -> Role | None:
     """Return the nearest override above a folder, unless a name on the way down says otherwise."""
     for depth in range(len(lineage), 0, -1):
         if role := overrides.get(lineage[:depth]):
-            agrees = role == SKIP or names.role_of(lineage[depth:]) in (None, role)
+            agrees = role == Role.SKIP or names.role_of(lineage[depth:]) in (None, role)
             return role if agrees else None
     return None

@@ -22,10 +22,10 @@ class Options(NamedTuple):
     """Where and how to listen."""
 
     socket_path: str | None
-    socket_mode: int
+    socket_mode: str  # in octal
     host: str
     port: int | None
-    allow_tcp_tell: bool
+    allow_tell: bool
     timeout: float
 
 
@@ -36,9 +36,8 @@ def serve(service: Service, options: Options, announce: Callable[[str], None]) -
     def handle(connection: socket.socket, may_tell: bool) -> None:
         try:
             try:
-                answer = service.answer(
-                    Receiver(connection, options.timeout).request(), may_tell=may_tell
-                )
+                request = Receiver(connection, options.timeout).request()
+                answer = service.answer(request, may_tell=may_tell)
             except RefusalError as refusal:
                 answer = refusal.reply
             connection.settimeout(options.timeout)
@@ -90,13 +89,14 @@ def _finish(connection: socket.socket) -> None:
 
 def _listeners(options: Options, stack: ExitStack) -> Iterator[tuple[socket.socket, bool]]:
     if options.socket_path:
-        yield stack.enter_context(_unix_socket(options.socket_path, options.socket_mode)), True
+        mode = int(options.socket_mode, 8)
+        yield stack.enter_context(_unix_socket(options.socket_path, mode)), True
     if options.port is not None:
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         tcp = socket.create_server(
             (options.host, options.port), family=family, backlog=socket.SOMAXCONN
         )
-        yield stack.enter_context(tcp), options.allow_tcp_tell
+        yield stack.enter_context(tcp), options.allow_tell
 
 
 @contextmanager

@@ -11,17 +11,7 @@ from spamnb import limits
 EX_USAGE, EX_DATAERR, EX_UNAVAILABLE = 64, 65, 69
 EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_TIMEOUT = 75, 76, 77, 79
 
-VERBS = (
-    "PING",
-    "SKIP",
-    "CHECK",
-    "SYMBOLS",
-    "REPORT",
-    "REPORT_IFSPAM",
-    "PROCESS",
-    "HEADERS",
-    "TELL",
-)
+VERBS = "PING SKIP CHECK SYMBOLS REPORT REPORT_IFSPAM PROCESS HEADERS TELL".split()
 _REQUEST_LINE = re.compile(r"([A-Z_]+) SPAMC/(\d)\.(\d)")
 _LARGEST_HEAD = 8192
 

@@ -4,25 +4,22 @@ import logging
 import math
 import os
 import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from spamnb.bayes import formula
-from spamnb.bayes.model import SPAM, SPAM_CLASSES
+from spamnb.classifier import Classifier, Explanation, Result
+from spamnb.delivery import header_line
 from spamnb.errors import MailError, describe
+from spamnb.labels import SPAM_CLASSES, Verdict
 from spamnb.mail.stamp import HEADER, head_of, stamp
 from spamnb.server import protocol
 from spamnb.server.protocol import RefusalError, Request, reply
-from spamnb.usecases import explanation_text, training
-from spamnb.usecases.classifier import Classifier, Result
-from spamnb.usecases.delivery import header_line
-from spamnb.usecases.settings import Settings
+from spamnb.settings import Settings
+from spamnb.training import runs
 
 THRESHOLD = 5.0  # points, as in SpamAssassin
-_OWNED = (
-    HEADER,
-    *(f"X-Spam-{name}" for name in "Flag Status Level Score Report Checker-Version".split()),
-)
-_REPORTED_TOKENS = 5
-_SETTLING_SECONDS = 0.2  # corrections come in bursts, and each replaces the model
+_OWNED = (HEADER, "X-Spam-(?:Flag|Status|Level|Score|Report|Checker-Version)")
 
 log = logging.getLogger("spamnb")
 
@@ -43,31 +40,25 @@ class CurrentClassifier:
             if self._loaded is None or self._loaded[1] != (own, site):
                 # If the site model is a new one, the versions differ again and we reopen once more.
                 classifier = Classifier.open(self._path, self._settings, whole=True)
+                classifier.preload()
                 self._loaded = classifier, (own, site)
-                # It can answer at once, and gets faster when this is done.
-                preloading = threading.Timer(_SETTLING_SECONDS, self._preload, (classifier,))
-                preloading.daemon = True
-                preloading.start()
             return self._loaded[0]
-
-    def _preload(self, classifier: Classifier) -> None:
-        if self._loaded and self._loaded[0] is classifier:
-            classifier.preload()
 
 
 def _version(path: str) -> object:
-    try:
+    with suppress(OSError):
         status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 class Service:
     """Answers requests from one model. The User header is only a claim, and is ignored."""
 
-    def __init__(self, model: str, settings: Settings) -> None:
-        self._model, self._settings = model, settings
+    def __init__(
+        self, model: str, settings: Settings, report: Callable[[Explanation], Iterable[str]]
+    ) -> None:
+        self._model, self._settings, self._report = model, settings, report
         self.current = CurrentClassifier(model, settings)
         self._telling = threading.Lock()
 
@@ -100,11 +91,8 @@ class Service:
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
         explanation = classifier.explain(request.message)
-        wanted = request.verb == "REPORT" or explanation.result.verdict == SPAM
-        lines = explanation_text.for_verdict(
-            explanation, _REPORTED_TOKENS, with_site=classifier.has_site
-        )
-        report = "".join(line + "\n" for line in lines) if wanted else ""
+        wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
+        report = "".join(line + "\n" for line in self._report(explanation)) if wanted else ""
         return reply(request, [self._spam_line(explanation.result)], report.encode())
 
     def _process(self, request: Request) -> bytes:
@@ -114,7 +102,7 @@ class Service:
             # A refusal would make spamc pass the original on, with any forged header in it.
             log.error("%s", describe(error))
             result = None
-        is_spam, score = bool(result and result.verdict == SPAM), self._points(result)
+        is_spam, score = bool(result and result.verdict == Verdict.SPAM), self._points(result)
         lines = [header_line(result)]
         if is_spam:
             lines.append("X-Spam-Flag: YES")  # never NO, which some milters take for spam
@@ -123,11 +111,8 @@ class Service:
         )
         lines.append("X-Spam-Level: " + "*" * int(min(max(score, 0), 50)))
         marked = stamp(request.message, lines, _OWNED)
-        return reply(
-            request,
-            [self._spam_line(result)],
-            marked if request.verb == "PROCESS" else head_of(marked),
-        )
+        body = marked if request.verb == "PROCESS" else head_of(marked)
+        return reply(request, [self._spam_line(result)], body)
 
     def _tell(self, request: Request) -> bytes:
         learn, remove = (
@@ -139,16 +124,16 @@ class Service:
         done = []
         with self._telling:
             if learn:
-                summary = training.learn(
+                summary = runs.learn(
                     request.message, label, model=self._model, settings=self._settings
                 )
                 done += [] if summary.known else ["DidSet: local"]
-            elif remove and training.forget_message(request.message, model=self._model):
+            elif remove and runs.forget_message(request.message, model=self._model):
                 done.append("DidRemove: local")
         return reply(request, done)
 
     def _spam_line(self, result: Result | None) -> str:
-        is_spam = bool(result and result.verdict == SPAM)
+        is_spam = bool(result and result.verdict == Verdict.SPAM)
         return f"Spam: {is_spam} ; {self._points(result):.1f} / {THRESHOLD}"
 
     def _points(self, result: Result | None) -> float:
@@ -157,4 +142,8 @@ class Service:
             return 0.0
         cutoff = formula.logit(min(max(self._settings.spam_cutoff, 1e-9), 1 - 1e-9))
         points = math.floor((THRESHOLD + result.log_odds - cutoff) * 10) / 10
-        return max(points, THRESHOLD) if result.verdict == SPAM else min(points, THRESHOLD - 0.1)
+        return (
+            max(points, THRESHOLD)
+            if result.verdict == Verdict.SPAM
+            else min(points, THRESHOLD - 0.1)
+        )

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 
@@ -41,9 +42,9 @@ def locked(folder: str) -> Iterator[None]:
 def replacing(path: str, new_mode: int = 0o600) -> Iterator[IO[bytes]]:
     """Write a file that takes the place, owner and mode of `path` once whole. Hold the lock."""
     folder = os.path.dirname(path)
-    discard_draft(path)
+    Path(draft_of(path)).unlink(missing_ok=True)
     try:
-        with open(_draft(path), "xb", opener=open_private) as file:
+        with open(draft_of(path), "xb", opener=open_private) as file:
             yield file
             file.flush()
             exists = os.path.exists(path)
@@ -51,21 +52,16 @@ def replacing(path: str, new_mode: int = 0o600) -> Iterator[IO[bytes]]:
             _take_owner(file.fileno(), old, keep_group=exists)
             os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) if exists else new_mode)
             os.fsync(file.fileno())
-        os.replace(_draft(path), path)
+        os.replace(draft_of(path), path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
-        discard_draft(path)
+        Path(draft_of(path)).unlink(missing_ok=True)
     _sync(folder)
 
 
-def discard_draft(path: str) -> None:
-    """Remove what a killed writer left. Hold the lock."""
-    with suppress(FileNotFoundError):
-        os.unlink(_draft(path))
-
-
-def _draft(path: str) -> str:
+def draft_of(path: str) -> str:
+    """Return where a file is written before it takes its place."""
     return path + ".new"
 
 

@@ -2,18 +2,22 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
+from spamnb.labels import Verdict
+from spamnb.mailboxes.mailbox import Flags
 from spamnb.storage import files
 from spamnb.storage.model_file import NewerFormatError
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"spnb")
-_SCHEMA = (
+# A new ledger is made as an old one is migrated: by the statements of each later format.
+_FORMAT_1 = (
     "CREATE TABLE state (generation INTEGER NOT NULL, sorts INTEGER NOT NULL, base BLOB NOT NULL)",
     """CREATE TABLE messages (
         identity BLOB PRIMARY KEY, label TEXT NOT NULL, added INTEGER NOT NULL,
@@ -26,8 +30,17 @@ _SCHEMA = (
         label TEXT NOT NULL, PRIMARY KEY (folder, name)
     ) WITHOUT ROWID""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
+    "INSERT INTO state VALUES (0, :sorts, x'')",
 )
+_FORMAT_2 = (
+    "CREATE TABLE marks (generation INTEGER PRIMARY KEY, mark INTEGER NOT NULL)",
+    "INSERT INTO marks SELECT generation, 0 FROM state",
+    "ALTER TABLE copies ADD flags INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE copies ADD verdict TEXT",
+    "ALTER TABLE copies ADD is_there INTEGER NOT NULL DEFAULT 1",
+)
+_RECORDS = "SELECT identity, nullif(label, ''), added, corrected, arrived, tokenizer FROM messages"
+_FORMATS = (_FORMAT_1, _FORMAT_2)
 
 
 class State(NamedTuple):
@@ -39,21 +52,14 @@ class State(NamedTuple):
 
 
 class Record(NamedTuple):
-    """One learned message."""
+    """One message that has been read."""
 
     identity: bytes
-    label: str
+    label: str | None  # None while nothing says what it is
     added: int  # a generation
     corrected: int  # the generation of the user's correction, or 0
     arrived: int
     tokenizer: int
-
-
-class Packed(NamedTuple):
-    """A message's token keys as stored: uint32 field sizes, and uint64 keys."""
-
-    sizes: bytes
-    keys: bytes
 
 
 class Copy(NamedTuple):
@@ -64,11 +70,9 @@ class Copy(NamedTuple):
     signature: str
     identity: bytes
     label: str
-
-
-def path_beside(model_path: str) -> str:
-    """Return the path of a model's ledger."""
-    return os.path.realpath(model_path).removesuffix(".npz") + ".ledger"
+    flags: Flags
+    verdict: Verdict | None  # what our header says
+    is_there: bool = True
 
 
 @contextmanager
@@ -90,7 +94,7 @@ def opened(path: str) -> Iterator["Ledger"]:
 
 def _damaged(path: str, cause: str) -> ModelError:
     remedy = "restore it from a backup, or move it and the model away and train again"
-    return ModelError(f"{path} is damaged ({cause}); {remedy}")
+    return ModelError(f"{path} is damaged ({cause})", remedy)
 
 
 class Ledger:
@@ -98,7 +102,7 @@ class Ledger:
 
     def __init__(self, path: str, database: sqlite3.Connection) -> None:
         self.path, self._database = path, database
-        self._run = database.execute
+        self._run, self._run_many = database.execute, database.executemany
         self._run("PRAGMA synchronous = EXTRA")
         self._run("PRAGMA secure_delete = ON")
         self._run("PRAGMA cache_size = -32000")
@@ -109,6 +113,8 @@ class Ledger:
                 raise _damaged(path, "not a spamnb ledger")
         if version > FORMAT:
             raise NewerFormatError(path, version)
+        if version < FORMAT and not self.is_blank:
+            self._migrate()
 
     def _value(self, query: str) -> int:
         return int(self._run(query).fetchone()[0])
@@ -129,17 +135,18 @@ class Ledger:
     def create(self, *, sorts: bool) -> None:
         """Lay out a blank ledger, unless another process just did."""
         self._run("PRAGMA page_size = 16384")  # a message's keys are about 6 kB
-        with self.changing():
-            if not self._value("PRAGMA schema_version"):
-                for statement in _SCHEMA:
-                    self._run(statement)
-                self._run("INSERT INTO state VALUES (0, ?, x'')", (sorts,))
+        self._migrate(sorts=sorts)
 
-    def tidy(self) -> None:
-        """Write nothing new, which makes SQLite clear the journal of a killed run."""
-        if os.path.exists(self.path + "-journal"):
-            with self.changing():
-                self._run(f"PRAGMA user_version = {FORMAT}")
+    def _migrate(self, **values: object) -> None:
+        with self.changing():
+            for statements in _FORMATS[self._value("PRAGMA user_version") :]:
+                for statement in statements:
+                    self._run(statement, values)
+            self.stamp_format()
+
+    def stamp_format(self) -> None:
+        """Write the format's number. Any write makes SQLite clear the journal of a killed run."""
+        self._run(f"PRAGMA user_version = {FORMAT}")
 
     def compact(self) -> None:
         """Rewrite the file, so that nothing deleted lingers between its rows."""
@@ -160,7 +167,13 @@ class Ledger:
     def advance(self) -> int:
         """Start a new generation and return it."""
         self._run("UPDATE state SET generation = generation + 1")
+        self._run("INSERT INTO marks SELECT generation, random() FROM state")
         return self.state().generation
+
+    def mark(self, generation: int) -> int | None:
+        """Return what tells this generation from one of the same number in a restored ledger."""
+        query = "SELECT mark FROM marks WHERE generation >= ? ORDER BY generation LIMIT 1"
+        return next((int(mark) for (mark,) in self._run(query, (generation,)).fetchall()), None)
 
     def set_base(self, base: str) -> None:
         """Record the site model."""
@@ -168,73 +181,84 @@ class Ledger:
 
     def records(self) -> dict[bytes, Record]:
         """Return every message, in the order of their identities."""
-        rows = self._run("SELECT * FROM messages ORDER BY identity").fetchall()
+        rows = self._run(f"{_RECORDS} ORDER BY identity").fetchall()
         return {row[0]: Record(*row) for row in rows}
 
     def record(self, identity: bytes) -> Record | None:
         """Return one message, if it is known."""
-        rows = self._run("SELECT * FROM messages WHERE identity = ?", (identity,)).fetchall()
+        rows = self._run(f"{_RECORDS} WHERE identity = ?", (identity,)).fetchall()
         return Record(*rows[0]) if rows else None
 
     def corrections_since(self, generation: int) -> list[Record]:
         """Return the later corrections, oldest first."""
-        query = "SELECT * FROM messages WHERE corrected > ? ORDER BY corrected, identity"
+        query = f"{_RECORDS} WHERE corrected > ? ORDER BY corrected, identity"
         return [Record(*row) for row in self._run(query, (generation,)).fetchall()]
 
     def class_sizes(self, generation: int | None = None) -> dict[str, int]:
         """Count the messages by label: all, or the corrections and those up to a generation."""
         query = """SELECT label, count(*) FROM messages
-            WHERE ?1 IS NULL OR added <= ?1 OR corrected GROUP BY label"""
+            WHERE label != '' AND (?1 IS NULL OR added <= ?1 OR corrected) GROUP BY label"""
         return dict(self._run(query, (generation,)).fetchall())
 
-    def tokens(self, identity: bytes) -> Packed | None:
+    def keys(self, record: Record) -> Keys | None:
         """Return a message's keys, unless it was removed meanwhile."""
-        rows = self._run(
-            "SELECT sizes, keys FROM tokens WHERE identity = ?", (identity,)
-        ).fetchall()
-        return Packed(*rows[0]) if rows else None
+        query = "SELECT keys, sizes FROM tokens WHERE identity = ?"
+        rows = self._run(query, (record.identity,)).fetchall()
+        return Keys(array("Q", rows[0][0]), array("I", rows[0][1])) if rows else None
 
-    def put(self, record: Record, tokens: Packed | None = None) -> None:
+    def put(self, record: Record, keys: Keys | None = None) -> None:
         """Add or change a message."""
-        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?)", record)
-        if tokens:
-            self._run("INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)", (record.identity, *tokens))
+        row = record._replace(label=str(record.label or ""))
+        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?)", row)
+        if keys:
+            query = "INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)"
+            self._run(query, (record.identity, keys.sizes, keys.values))
 
-    def remove(self, identities: Sequence[bytes], *, with_copies: bool) -> None:
+    def remove(self, identities: Collection[bytes], *, with_copies: bool) -> None:
         """Remove messages. Copies left behind keep their files from being learned again."""
         rows = [(identity,) for identity in identities]
-        self._database.executemany("DELETE FROM messages WHERE identity = ?", rows)
-        self._database.executemany("DELETE FROM tokens WHERE identity = ?", rows)
+        self._run_many("DELETE FROM messages WHERE identity = ?", rows)
+        self._run_many("DELETE FROM tokens WHERE identity = ?", rows)
         if with_copies:
             gone = set(identities)
             self.change_copies([copy for copy in self.copies() if copy.identity in gone], [])
 
     def words(self) -> dict[int, bytes]:
-        """Return the readable words by key. SQLite's integers are signed, so these are too."""
-        return dict(self._run("SELECT * FROM words").fetchall())
+        """Return the readable words by key."""
+        return {key % 2**64: word for key, word in self._run("SELECT * FROM words").fetchall()}
 
-    def add_words(self, words: Iterable[tuple[int, bytes]]) -> None:
+    def add_words(self, words: Mapping[int, bytes]) -> None:
         """Add readable words."""
-        self._database.executemany(
-            "INSERT OR IGNORE INTO words VALUES (?, ?)", sorted(words, key=itemgetter(0))
-        )
+        keys = sorted(words)
+        rows = zip(_signed(keys), map(words.get, keys), strict=True)
+        self._run_many("INSERT OR IGNORE INTO words VALUES (?, ?)", rows)
 
     def remove_words(self, keys: Iterable[int]) -> None:
         """Remove readable words."""
-        self._database.executemany("DELETE FROM words WHERE key = ?", zip(keys))
+        self._run_many("DELETE FROM words WHERE key = ?", zip(_signed(keys)))
 
     def copies(self) -> list[Copy]:
         """Return every known place."""
-        rows = self._run("SELECT * FROM copies").fetchall()
-        return [Copy(os.fsdecode(row[0]), os.fsdecode(row[1]), *row[2:]) for row in rows]
+        return [_copy(*row) for row in self._run("SELECT * FROM copies").fetchall()]
 
     def change_copies(self, gone: Iterable[Copy], found: Iterable[Copy]) -> None:
         """Remove some places and record others."""
-        self._database.executemany(
-            "DELETE FROM copies WHERE folder = ? AND name = ?",
-            ((os.fsencode(copy.folder), os.fsencode(copy.name)) for copy in gone),
-        )
-        self._database.executemany(
-            "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?)",
-            ((os.fsencode(copy.folder), os.fsencode(copy.name), *copy[2:]) for copy in found),
-        )
+        rows = (_copy_row(copy)[:2] for copy in gone)
+        self._run_many("DELETE FROM copies WHERE folder = ? AND name = ?", rows)
+        query = "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._run_many(query, map(_copy_row, found))
+
+
+def _copy(folder: bytes, name: bytes, *rest: Any) -> Copy:
+    signature, identity, label, flags, verdict, is_there = rest
+    state = Flags(flags), verdict and Verdict(verdict), bool(is_there)
+    return Copy(os.fsdecode(folder), os.fsdecode(name), signature, identity, label, *state)
+
+
+def _copy_row(copy: Copy) -> tuple[Any, ...]:
+    return os.fsencode(copy.folder), os.fsencode(copy.name), *copy[2:5], copy.flags.value, *copy[6:]
+
+
+def _signed(keys: Iterable[int]) -> "array[int]":
+    """Reinterpret keys as SQLite's signed integers."""
+    return array("q", array("Q", keys).tobytes())

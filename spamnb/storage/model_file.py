@@ -12,13 +12,14 @@ from functools import partial
 from typing import IO, Any, NamedTuple
 from zlib import crc32
 
-from spamnb.bayes.formula import SMOOTHINGS
-from spamnb.bayes.model import SPAM_CLASSES, Calibration, Field, Model
+from spamnb.bayes.formula import SMOOTHINGS, Field
+from spamnb.bayes.model import Calibration, Model
 from spamnb.errors import ModelError
+from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.zip_index import Member, npy_members
 from spamnb.tokens.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 _PAGE = 4096
 _PAGED = ("keys", "counts", "words", "word_groups")
 _CHECKED_AT_ONCE = 2 << 20  # one message touches nearly every page of a file this small
@@ -29,7 +30,7 @@ class NewerFormatError(ModelError):
     """A file that a later release wrote."""
 
     def __init__(self, path: str, version: int) -> None:
-        super().__init__(f"{path} has the newer format {version}; upgrade spamnb to use it")
+        super().__init__(f"{path} has the newer format {version}", "upgrade spamnb to use it")
 
 
 class MissingModelError(ModelError):
@@ -47,6 +48,8 @@ class History(NamedTuple):
     dropped_tokens: int = 0
     data_bits: float = 0.0
     base: str = ""  # the site model
+    mark: int = 0  # the ledger's, for the generation `stepped`
+    cutoffs: str = ""  # those that its corrections aim past
 
 
 class Trained(NamedTuple):
@@ -57,11 +60,16 @@ class Trained(NamedTuple):
     history: History
 
 
+def ledger_beside(path: str) -> str:
+    """Return the path of a model's ledger."""
+    return os.path.realpath(path).removesuffix(".npz") + ".ledger"
+
+
 def write(file: IO[bytes], trained: Trained) -> None:
     """Write an uncompressed npz."""
     import numpy as np
 
-    from spamnb.bayes.fit import arrays
+    from spamnb.bayes.arrays import arrays
 
     model, vocabulary, history = trained
     keys, counts = arrays(model)
@@ -75,26 +83,15 @@ def write(file: IO[bytes], trained: Trained) -> None:
     for name in _PAGED:
         data = paged[name].tobytes()
         checksums.extend(crc32(data[start : start + _PAGE]) for start in range(0, len(data), _PAGE))
-    header = {
-        "format": FORMAT,
-        "classes": model.classes,
-        "messages": model.messages,
-        "totals": model.totals,
-        "fields": model.fields,
-        "calibration": model.calibration._asdict(),
-        "history": history._asdict(),
-    }
-    np.savez(
-        file,
-        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-        checksums=np.asarray(checksums, np.uint32),
-        **paged,
-    )
+    header = {name: getattr(model, name) for name in ("classes", "messages", "totals", "fields")}
+    header |= {"calibration": model.calibration._asdict(), "history": history._asdict()}
+    described = np.frombuffer(json.dumps({"format": FORMAT} | header).encode(), np.uint8)
+    np.savez(file, header=described, checksums=np.asarray(checksums, np.uint32), **paged)
 
 
 def read(path: str, *, whole: bool = False) -> Trained:
     """Open a model. Each page is checked when first used or, if `whole`, read and checked now."""
-    damaged = ModelError(f"{path} is damaged or is not a spamnb model; run `spamnb rebuild`")
+    damaged = ModelError(f"{path} is damaged or is not a spamnb model", "run `spamnb rebuild`")
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
@@ -103,13 +100,12 @@ def read(path: str, *, whole: bool = False) -> Trained:
             whole = whole or status.st_size <= _CHECKED_AT_ONCE
             data = file.read() if whole else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except FileNotFoundError:
-        raise MissingModelError(f"no model at {path}; run `spamnb train MAILDIR` first") from None
+        raise MissingModelError(f"no model at {path}", "run `spamnb train MAILDIR` first") from None
     except IsADirectoryError:
-        raise ModelError(f"{path} is a folder; name a file, such as model.npz in it") from None
+        raise ModelError(f"{path} is a folder", "name a file, such as model.npz in it") from None
     except OSError as error:
-        raise ModelError(
-            f"cannot read {path}: {error.strerror}; check its owner and mode"
-        ) from None
+        cause = f"cannot read {path}: {error.strerror}"
+        raise ModelError(cause, "check its owner and mode") from None
     try:
         return _parse(path, npy_members(memoryview(data)), damaged, whole)
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError, struct.error):
@@ -125,6 +121,8 @@ def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bo
     classes = tuple(map(str, header["classes"]))
     pages = _Pages(members, len(classes), damaged)
     calibration = header["calibration"]
+    smoothing_weights = tuple(map(_amount, calibration["smoothing_weights"]))
+    *scales, usually_known = (_amount(calibration[name] or 0) for name in Calibration._fields[1:])
     model = Model(
         classes,
         tuple(
@@ -135,17 +133,14 @@ def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bo
         members["counts"].data.cast("f"),
         tuple(map(_amount, header["totals"])),
         tuple(int(_amount(count)) for count in header["messages"]),
-        Calibration(
-            tuple(map(_amount, calibration["smoothing_weights"])),
-            *(_amount(calibration[name]) for name in Calibration._fields[1:]),
-        ),
+        Calibration(smoothing_weights, *scales)._replace(usually_known=usually_known or None),
     )
-    _require(2 <= len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
+    _require(0 < len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
     _require(classes == SPAM_CLASSES or all(field.suspicion is None for field in model.fields))
     _require(len(model.counts) == len(model.keys) * len(classes))
     _require(len(model.calibration.smoothing_weights) == len(SMOOTHINGS))
     _require(len(model.fields) <= _MOST_FIELDS and len(pages.word_groups) > 1)
-    recorded = header["history"]
+    recorded = History._field_defaults | header["history"]
     history = History(*(kind(recorded[name]) for name, kind in History.__annotations__.items()))
     words = partial(Vocabulary, members["words"].data, pages.word_groups)
     if whole:
@@ -190,10 +185,8 @@ class _Pages:
     def _check(self, name: str, start: int, end: int) -> None:
         data, first_page = self._members[name].data, self._first_page[name]
         for page in range(max(start, 0) // _PAGE, -(-min(end, len(data)) // _PAGE)):
-            if not self._checked[first_page + page]:
-                if (
-                    crc32(data[page * _PAGE : (page + 1) * _PAGE])
-                    != self._checksums[first_page + page]
-                ):
+            number, start = first_page + page, page * _PAGE
+            if not self._checked[number]:
+                if crc32(data[start : start + _PAGE]) != self._checksums[number]:
                     raise self._damaged
-                self._checked[first_page + page] = True
+                self._checked[number] = True

@@ -37,12 +37,7 @@ def npy_members(archive: memoryview) -> dict[str, Member]:
         local_signature, *lengths = _LOCAL.unpack_from(archive, offset)
         content = archive[offset + _LOCAL.size + sum(lengths) :][:size]
         magic, header_size = _NPY.unpack_from(content)
-        if (signature, local_signature, method, magic) != (
-            b"PK\1\2",
-            b"PK\3\4",
-            0,
-            b"\x93NUMPY\1\0",
-        ):
+        if method or signature + local_signature + magic != b"PK\1\2PK\3\4\x93NUMPY\1\0":
             raise ValueError("not a stored array")
         members[name.removesuffix(".npy")] = Member(
             content, checksum, content[_NPY.size + header_size :]

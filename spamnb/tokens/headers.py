@@ -11,6 +11,7 @@ from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
 from spamnb.tokens import hosts, style, words
 from spamnb.tokens.memo import Memo
+from spamnb.tokens.view import View
 
 _SENDER = (b"from", b"reply-to", b"sender")
 _OTHER = tuple(
@@ -29,14 +30,14 @@ _HOST_CHARACTERS = bytes(c if bytes([c]).isalnum() or c in b".-" else 32 for c i
 _DOT = ord(".")
 
 
-def sender(headers: Headers) -> list[bytes]:
+def sender(view: View) -> list[bytes]:
     """Return the names, addresses and domains of whoever claims to have sent it."""
-    return _named(headers, _SENDER)
+    return _named(view.headers, _SENDER)
 
 
-def other(headers: Headers) -> list[bytes]:
+def other(view: View) -> list[bytes]:
     """Return the recipients, mailing list and mail program."""
-    return _named(headers, _OTHER)
+    return _named(view.headers, _OTHER)
 
 
 def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:
@@ -59,15 +60,16 @@ def _line_tokens(line: bytes) -> list[bytes]:
 _LINE_TOKENS = Memo(_line_tokens)
 
 
-def mime_version(headers: Headers) -> list[bytes]:
-    """Return the MIME-Version, whose comments some programs sign."""
-    return [b"mime-version:" + headers.first(b"mime-version")[:60].lower()]
+def formats(view: View) -> list[bytes]:
+    """Return the types of the parts shown, and the MIME-Version, which some programs sign."""
+    version = view.headers.first(b"mime-version")[:60].lower()
+    return [*view.content.text_types, b"mime-version:" + version]
 
 
-def route(headers: Headers) -> list[bytes]:
+def route(view: View) -> list[bytes]:
     """Return the hosts that relayed it, with their domains and networks."""
     # A hop by LMTP is the delivery agent's own.
-    hops = [hop for hop in headers.values.get(b"received", ()) if b"LMTP" not in hop]
+    hops = [hop for hop in view.headers.values.get(b"received", ()) if b"LMTP" not in hop]
     text = b" ".join(hops).lower()
     found = [b"with " + protocol for protocol in dict.fromkeys(_PROTOCOL.findall(text))]
     for name in dict.fromkeys(text.translate(_HOST_CHARACTERS).split()):
@@ -76,8 +78,9 @@ def route(headers: Headers) -> list[bytes]:
     return found
 
 
-def structure(headers: Headers) -> Iterator[bytes]:
+def structure(view: View) -> Iterator[bytes]:
     """Yield the marks of the sending program: which headers, their order, their shapes."""
+    headers = view.headers
     names = [name for name in headers.values if name in _STRUCTURAL]
     yield from names
     yield from words.pairs(names)

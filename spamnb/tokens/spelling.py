@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable
-from itertools import filterfalse
+from functools import partial
 
 from spamnb.tokens.memo import Memo
-from spamnb.tokens.tokenizer import Respell
+from spamnb.tokens.view import Respell
 from spamnb.tokens.vocabulary import Vocabulary, folded, skeleton, without_accents
 
 # P(typed | w), for each look-alike or accent, each doubled or halved letter, and one other slip.
@@ -22,6 +22,8 @@ _CANDIDATE = re.compile(rb"(?=(?:[^a-z]*+[a-z]){2})[a-z0-9$\x80-\xff]{4,30}")
 _FOLDED = Memo(folded)
 _LETTERS = bytes(range(ord("a"), ord("z") + 1))
 
+Candidates = dict[bytes, list[tuple[bytes, float]]]
+
 
 class Speller:
     """Recovers spellings from a vocabulary drawn from so many messages."""
@@ -29,10 +31,10 @@ class Speller:
     def __init__(
         self, vocabulary: Vocabulary, messages: int, has_counts: Callable[[bytes], bool]
     ) -> None:
-        self._vocabulary, self._has_counts = vocabulary, has_counts
-        self._total_words = _WORDS_IN_MESSAGE * max(messages, 1)
-        self._recover = Memo(self._best_reading).__getitem__
-        self._candidates = Memo(self._plain_words)
+        self._vocabulary = vocabulary
+        total_words = _WORDS_IN_MESSAGE * max(messages, 1)
+        groups = Memo(partial(_plain_words, vocabulary, total_words))
+        self._readings = Memo(partial(_best_reading, vocabulary, groups, has_counts))
 
     def preload(self) -> None:
         """Prepare for many messages. No reading changes."""
@@ -46,42 +48,49 @@ class Speller:
             nonlocal budget
             if len(words) > _WORTH_PRELOADING:
                 self.preload()
-            unknown = list(filterfalse(self._vocabulary.has, words))
+            unknown = self._vocabulary.unknown(words)
             if len(unknown) > budget:
                 # Padding must not use up the budget, so words with digits in them go first.
                 unknown = sorted(unknown, key=bytes.isalpha)[:budget]
             budget -= len(unknown)
-            recovered.update((typed, word) for typed in unknown if (word := self._recover(typed)))
+            recovered.update((typed, word) for typed in unknown if (word := self._readings[typed]))
             return recovered
 
         return respell
 
-    def _plain_words(self, group: int) -> dict[bytes, list[tuple[bytes, float]]]:
-        """Return a group's possible readings by skeleton, each with P(w), likeliest first."""
-        found: dict[bytes, list[tuple[bytes, float]]] = {}
-        for word, count in sorted(self._vocabulary.group(group).items(), key=lambda item: -item[1]):
-            if without_accents(word).isalpha():
-                found.setdefault(skeleton(word), []).append((word, count / self._total_words))
-        return found
 
-    def _best_reading(self, typed: bytes) -> bytes | None:
-        if not _CANDIDATE.fullmatch(typed):
-            return None
-        outline = skeleton(typed)
-        candidates = self._candidates[self._vocabulary.group_of(outline)].get(outline)
-        if not candidates:
-            return None
-        bare = without_accents(typed)
-        others = len(bare.translate(None, _LETTERS)) + (bare != typed)
-        new_word = _NEW_WORD * _LETTER ** (len(bare) - others) * _OTHER_CHARACTER**others
-        best, best_probability = None, _CLEARLY * new_word
-        for word, prior in candidates[:_MOST_CANDIDATES]:
-            if prior * _LOOK_ALIKE <= best_probability:
-                break
-            probability = prior * _likelihood(typed, word)
-            if probability > best_probability:
-                best, best_probability = word, probability
-        return None if best is None or self._has_counts(typed) else best
+def _plain_words(vocabulary: Vocabulary, total_words: int, group: int) -> Candidates:
+    """Return a group's possible readings by skeleton, each with P(w), likeliest first."""
+    found: Candidates = {}
+    for word, count in sorted(vocabulary.group(group).items(), key=lambda item: -item[1]):
+        if without_accents(word).isalpha():
+            found.setdefault(skeleton(word), []).append((word, count / total_words))
+    return found
+
+
+def _best_reading(
+    vocabulary: Vocabulary,
+    groups: Memo[int, Candidates],
+    has_counts: Callable[[bytes], bool],
+    typed: bytes,
+) -> bytes | None:
+    if not _CANDIDATE.fullmatch(typed):
+        return None
+    outline = skeleton(typed)
+    candidates = groups[vocabulary.group_of(outline)].get(outline)
+    if not candidates:
+        return None
+    bare = without_accents(typed)
+    others = len(bare.translate(None, _LETTERS)) + (bare != typed)
+    new_word = _NEW_WORD * _LETTER ** (len(bare) - others) * _OTHER_CHARACTER**others
+    best, best_probability = None, _CLEARLY * new_word
+    for word, prior in candidates[:_MOST_CANDIDATES]:
+        if prior * _LOOK_ALIKE <= best_probability:
+            break
+        probability = prior * _likelihood(typed, word)
+        if probability > best_probability:
+            best, best_probability = word, probability
+    return None if best is None or has_counts(typed) else best
 
 
 def _likelihood(typed: bytes, word: bytes) -> float:

@@ -1,6 +1,7 @@
 """How a text is written rather than what it says: case, digits, punctuation and lines."""
 
 import re
+from collections.abc import Iterable
 
 from spamnb.tokens.memo import Memo
 
@@ -25,23 +26,17 @@ def squeeze(text: bytes) -> bytes:
 _OUTLINES: Memo[bytes, bytes] = Memo(lambda word: squeeze(word[:30])[:8])
 
 
-def word_shapes(shaped: bytes) -> dict[bytes, None]:
+def word_shapes(shaped: bytes) -> Iterable[bytes]:
     """Return the outline of each word with its punctuation, such as "Aa," or "$9.9!"."""
     sample = shaped.split(maxsplit=_SAMPLE_WORDS)[:_SAMPLE_WORDS]
-    return dict.fromkeys(map(_OUTLINES.__getitem__, sample))
+    return map(_OUTLINES.__getitem__, sample)
 
 
-def subject_shapes(subject: bytes) -> list[bytes]:
-    """Return the outline of a subject, four marks at a time."""
-    outline = b"^" + squeeze(shape(subject[:300].strip()))
-    return [outline[start : start + 4] for start in range(len(outline))]
-
-
-def layout(shaped: bytes) -> dict[bytes, None]:
+def layout(shaped: bytes) -> list[bytes]:
     """Return how the lines of a text start and end, how many they are, and how wide."""
     lines = list(map(bytes.rstrip, shaped.strip().split(b"\n")))
     width = min(max(map(len, lines)), 200) // 8 * 8
     found = [b"under %d lines" % (1 << len(lines).bit_length()), b"%d wide" % width]
     found += [b"line starts '%b'" % start for start in {line[:2]: None for line in lines}]
     found += [b"line ends '%b'" % end for end in {line[-2:]: None for line in lines}]
-    return dict.fromkeys(found)
+    return found

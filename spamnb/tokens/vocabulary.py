@@ -1,8 +1,8 @@
 """The user's words and how many messages have each, grouped by how they could be misspelt."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, filterfalse
 from zlib import crc32
 
 from spamnb.tokens.style import squeeze
@@ -45,7 +45,7 @@ class Vocabulary:
         check_group: Callable[[int, int], None] = _trusted,
     ) -> None:
         self.lines, self.bounds, self._check_groups = lines, bounds, check_group
-        self.has: Callable[[bytes], bool] = self._is_listed
+        self._all: frozenset[bytes] | None = None
 
     @classmethod
     def build(cls, frequencies: Mapping[bytes, int]) -> "Vocabulary":
@@ -59,12 +59,15 @@ class Vocabulary:
         return cls(b"".join(packed), list(accumulate(map(len, packed), initial=0)))
 
     def preload(self) -> None:
-        """Hold the words in memory, which makes `has` faster."""
-        if self.has == self._is_listed:
-            self.has = frozenset(self.frequencies()).__contains__
+        """Hold the words in memory, which makes `unknown` faster."""
+        if self._all is None:
+            self._all = frozenset(self.frequencies())
 
-    def _is_listed(self, word: bytes) -> bool:
-        return word in self.group(self.group_of(skeleton(word)))
+    def unknown(self, words: Iterable[bytes]) -> list[bytes]:
+        """Return those of the words that are not listed."""
+        if self._all is not None:
+            return list(filterfalse(self._all.__contains__, words))
+        return [word for word in words if word not in self.group(self.group_of(skeleton(word)))]
 
     def group_of(self, word_skeleton: bytes) -> int:
         """Return the number of the group that holds every word with this skeleton."""

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from spamnb.mail.content import Content
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
-from spamnb.tokens import hosts, links
+from spamnb.tokens import hosts, urls
+from spamnb.tokens.view import View
 
 _COMMENT = re.compile(rb'\([^()]*\)|"[^"]*"')
 _FAILED_CHECK = re.compile(
@@ -18,7 +19,17 @@ _LONGEST_PREVIEW = 250  # newsletters hide a line about this long for the inbox 
 _FEW_WORDS = 20
 
 
-def in_headers(headers: Headers) -> Iterator[str]:
+def warnings(view: View) -> Iterator[bytes]:
+    """Yield the signs in the headers, the links and the body."""
+    signs = (
+        *_in_headers(view.headers),
+        *_in_links(view.content, view.urls),
+        *_in_body(view.content, len(view.body_words)),
+    )
+    return map(str.encode, signs)
+
+
+def _in_headers(headers: Headers) -> Iterator[str]:
     """Yield failed sender checks, and names at odds with the sender's address."""
     # Anyone can write "pass", so only failures are evidence.
     results = _COMMENT.sub(b"", headers.first(b"authentication-results")[:4000].lower())
@@ -44,16 +55,16 @@ def _name_and_host(value: bytes) -> tuple[bytes, bytes]:
     return decode_header(name).lower().encode(), host.lower()
 
 
-def in_links(content: Content, urls: list[links.Url]) -> Iterator[str]:
+def _in_links(content: Content, found: list[urls.Url]) -> Iterator[str]:
     """Yield the ways in which links hide where they go."""
     for link in content.links:
         if "." in link.text and (
             shown := _HOST_AS_TEXT.fullmatch(link.text[:300].lower().encode())
         ):
-            target = links.parse(link.target)
+            target = urls.parse(link.target)
             if target and not hosts.same_owner(shown[1], target.host):
                 yield "link text names another host"
-    for url in urls:
+    for url in found:
         if _is_international(url.host):
             yield "link to an IDN host"
         if url.host.replace(b".", b"").isdigit():
@@ -66,14 +77,14 @@ def _is_international(host: bytes) -> bool:
     return b"xn--" in host or not host.isascii()
 
 
-def disguises(content: Content) -> Iterator[str]:
+def disguises(view: View) -> Iterator[bytes]:
     """Yield the ways in which the text reads differently to a person and to a program."""
-    yield from content.tricks
-    if content.split_words > 2:
-        yield "words split by tags"
+    yield from map(str.encode, view.content.tricks)
+    if view.content.split_words > 2:
+        yield b"words split by tags"
 
 
-def in_body(content: Content, word_count: int) -> Iterator[str]:
+def _in_body(content: Content, word_count: int) -> Iterator[str]:
     """Yield the ways in which the body keeps its message from a filter."""
     if content.hidden_length > _LONGEST_PREVIEW:
         yield "hidden text"

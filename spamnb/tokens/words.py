@@ -11,19 +11,6 @@ _SEPARATE = bytes(
     code if code > 127 or bytes([code]).isalnum() or code in _KEPT else 32 for code in range(256)
 )
 _CAPITALS = re.compile(rb"[A-Z](?<![A-Za-z0-9].)[A-Z]{1,39}+(?![A-Za-z0-9])")
-_BREAK = re.compile(r"[\s，。]")
-_CHUNK = 1 << 18
-
-
-def chunks(text: str) -> Iterator[str]:
-    """Yield long text in pieces cut between words, so that memory stays small."""
-    start = 0
-    while len(text) - start > _CHUNK:
-        space = _BREAK.search(text, start + _CHUNK, start + 2 * _CHUNK)
-        end = space.end() if space else start + _CHUNK
-        yield text[start:end]
-        start = end
-    yield text[start:]
 
 
 def plain(text: str, tricks: dict[str, None]) -> bytes:

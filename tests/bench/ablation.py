@@ -1,22 +1,25 @@
 """What each field and mechanism is worth: 1-ROCA% without it."""
 
 import math
+import sys
+from ast import literal_eval
 from contextlib import ExitStack
+from importlib import import_module
 from statistics import mean
 from unittest import mock
 
 from spamnb.bayes import calibration, fit, formula
-from spamnb.bayes.scorer import Scorer
+from spamnb.bayes.scorer import SpamScorer
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES
-from spamnb.usecases import fitting
+from spamnb.training import fitting
 from tests.bench import common
 
 LEARNED, FEW, TESTED = 1000, 300, 3000
-BEST_SETTING = (calibration, "_TEMPERATURE", 1e-6)
+BEST_SETTING = (calibration, "TEMPERATURE", 1e-6)
 MECHANISMS = {
     "surprise weights (plain counts instead)": (formula, "surprise", lambda *_: 1.0),
-    "doubting unlikely labels": (formula, "_LEAST_CREDIBILITY", 1.0),
+    "doubting unlikely labels": (formula, "LEAST_CREDIBILITY", 1.0),
     "averaging (the best setting instead)": BEST_SETTING,
     "averaging (one fixed setting instead)": (
         fit,
@@ -28,14 +31,17 @@ MECHANISMS = {
 
 
 def without_field(name):
-    fields = tuple((n, 0.0 if n == name else w, s) for n, w, s in fitting.FIELDS)
+    fields = [
+        row._replace(weighing=row.weighing._replace(weight=0.0)) if row.name == name else row
+        for row in fitting.FIELDS
+    ]
     return fitting, "FIELDS", fields
 
 
 def by_keys(mail, test, trained):
-    scorer = Scorer(trained.model)
+    scorer = SpamScorer(trained.model)
     scorer.preload()
-    return [scorer.evidence(mail.example(item).field_keys()) for item in test]
+    return [scorer.log_odds(scorer.tally(mail.example(item).keys)) for item in test]
 
 
 def with_spelling(mail, test, trained):
@@ -59,6 +65,15 @@ def row(corpora, name, patch, score=by_keys, learned=LEARNED, shuffles=4):
     return name, *(f"{area:.4f}" for area in areas)
 
 
+def vary(constant, values):
+    """Print the row of each value of a constant, named as in `formula.FIELD_EXPONENT`."""
+    module, name = constant.split(".")
+    patches = [(import_module(f"spamnb.bayes.{module}"), name, literal_eval(v)) for v in values]
+    with ExitStack() as stack:
+        corpora = [stack.enter_context(common.corpus(name)) for name in common.available()]
+        common.table((constant, *common.available()), (row(corpora, p[2], p) for p in patches))
+
+
 def main():
     names, unchanged = common.available(), (tokenizer, "VERSION", tokenizer.VERSION)
     rows = [("nothing", unchanged, with_spelling), ("spelling recovery", unchanged)]
@@ -74,4 +89,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    vary(sys.argv[1], sys.argv[2:]) if sys.argv[1:] else main()

@@ -5,8 +5,8 @@ import sys
 from statistics import mean
 
 from spamnb.bayes import formula
-from spamnb.usecases import metrics, replay
-from spamnb.usecases.settings import Settings
+from spamnb.evaluation import metrics, replay
+from spamnb.settings import Settings
 from tests.bench import common
 
 SEEDS = range(6)

@@ -8,10 +8,10 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from spamnb.usecases import replay
-from spamnb.usecases.classifier import Classifier
-from spamnb.usecases.metrics import Scores
-from spamnb.usecases.parallel import ordered_map
+from spamnb.classifier import Classifier
+from spamnb.evaluation import replay
+from spamnb.evaluation.metrics import Scores
+from spamnb.parallel import ordered_map
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPORA = Path(os.environ.get("SPAMNB_CORPORA") or ROOT / "corpora" / "external")

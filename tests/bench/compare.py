@@ -7,8 +7,8 @@ import subprocess
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from spamnb.usecases import replay
-from spamnb.usecases.settings import Settings
+from spamnb.evaluation import replay
+from spamnb.settings import Settings
 from tests.bench import common
 
 # The peers sync their databases after every message, which on a disk takes hours.
@@ -43,7 +43,7 @@ def spamprobe(mail):
 def multinomial(mail):
     """Refitting costs the whole vocabulary, so it learns in steps of 1% of the mail so far."""
     rows = CountVectorizer(analyzer=list).fit_transform(
-        mail.example(item).keys.tolist() for item in mail.items
+        mail.example(item).keys.values.tolist() for item in mail.items
     )
     labels, scores = [item.label for item in mail.items], [0.0]
     while (start := len(scores)) < len(labels):

@@ -6,9 +6,9 @@ from collections import Counter
 from email.message import EmailMessage
 from html import escape
 
+from spamnb.classifier import Classifier
 from spamnb.mail import reader
 from spamnb.mail.headers import Message
-from spamnb.usecases.classifier import Classifier
 from tests.bench import common
 
 WORD = re.compile(r"(?<![\w/.:@=?&#%-])[A-Za-z]{3,}(?![\w/@=-]|[.:]\S)")  # not in an address

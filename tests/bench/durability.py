@@ -12,7 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import spamnb
-from spamnb.usecases import delivery
+from spamnb import delivery
 from tests.bench import common
 from tests.support import DEMO, HAM, SPAM, contents, demo_mail, put, records, run
 

@@ -3,7 +3,7 @@
 from itertools import permutations
 
 from spamnb.bayes.site import balanced
-from spamnb.usecases.site_export import shareable
+from spamnb.training.site_export import shareable
 from tests.bench import common
 
 OWN_SIZES = (0, 20, 100, 1000)

@@ -41,7 +41,7 @@ def without_list_marks(raw, names):
 
 
 def keys(raw):
-    return [key for field in tokenizer.all_keys(tokenizer.tokenize(Message(raw))) for key in field]
+    return list(tokenizer.all_keys(tokenizer.tokenize(Message(raw))).values)
 
 
 def main():

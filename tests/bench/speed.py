@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from statistics import median, quantiles
@@ -158,6 +159,47 @@ def rows(folder, mail):
     )
 
 
+def corrections(folder, mail):
+    """Refit after 500 messages were moved to Junk, and learn the same labels from nothing."""
+    maildir, moved, fresh = (
+        folder / "Maildir",
+        folder / "moved/model.npz",
+        folder / "fresh/model.npz",
+    )
+    timed([SPAMNB, "train", maildir, "--model", moved])
+    listed = [p for p in sorted((maildir / "cur").iterdir()) if b"\nList-Id:" in p.read_bytes()]
+    by_list = Counter(map(list_of, listed))
+    chosen = min((name for name in by_list if by_list[name] >= 500), key=by_list.get)
+    paths = [path for path in listed if list_of(path) == chosen][:500]
+    for path in paths:
+        path.rename(maildir / ".Junk/cur" / path.name)
+    ours, theirs = (timed([SPAMNB, "train", maildir, "--model", m]) for m in (moved, fresh))
+    for path in paths:
+        (maildir / ".Junk/cur" / path.name).rename(path)
+    print(
+        f"500 corrections: {ours[0]:.1f} s and {ours[2]:.0f} MB, which is {ours[0] / theirs[0]:.2f}"
+        f" and {ours[2] / theirs[2]:.2f} times the same labels from nothing"
+    )
+    sizes = []
+    with serving("--socket", folder / "socket", "--model", fresh) as (server, socket):
+        for number, (is_spam, path) in enumerate(mail[:500], 1):
+            raw, label = path.read_bytes() + b"again\n", (b"ham", b"spam")[is_spam]
+            told = ask(socket, request(b"TELL", raw, b"Set: local", b"Message-class: " + label))
+            assert b"DidSet" in told and b"EX_OK" in ask(socket, request(b"CHECK", raw))
+            if number % 100 == 0:
+                sizes.append(f"{resident(server)} MB")
+    print("server memory after every 100 TELL and CHECK pairs:", ", ".join(sizes))
+
+
+def list_of(path):
+    return re.search(rb"\nList-Id:(.*)", path.read_bytes())[1]
+
+
+def resident(process):
+    with open(f"/proc/{process.pid}/statm") as status:
+        return int(status.read().split()[1]) * 4096 >> 20
+
+
 def load(folder, mail):
     """Send 20,000 requests from 32 clients. Each answer must be the old or the new model's."""
     model, messages = folder / "small/model.npz", [path.read_bytes() for _, path in mail[:2000]]
@@ -176,8 +218,7 @@ def load(folder, mail):
         answer = ask(socket, request(b"HEADERS", messages[number % 2000]))
         seconds = time.perf_counter() - began
         if (done := next(numbers)) % 4000 == 0:
-            with open(f"/proc/{server.pid}/statm") as status:
-                memory[done] = int(status.read().split()[1]) * 4096 >> 20
+            memory[done] = resident(server)
         header = re.search(rb"X-Spamnb: [^\r\n]*", answer)
         return seconds, header and header[0]
 
@@ -208,6 +249,7 @@ def main():
     mail = common.read_index("spamassassin")
     with common.scratch() as folder:
         common.table(("Work", "spamnb (CPU)", "Peer (CPU)", "Ratio", "Target"), rows(folder, mail))
+        corrections(folder, mail)
         load(folder, mail)
 
 

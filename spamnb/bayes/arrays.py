@@ -1,0 +1,132 @@
+"""A model as numpy arrays, for whoever handles many messages."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes import formula
+from spamnb.bayes.formula import Field
+from spamnb.bayes.model import Keys, Model
+
+KeyArray = NDArray[np.uint64]
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+
+def arrays(model: Model) -> tuple[KeyArray, Floats]:
+    """Return a model's keys, and its counts in the shape (tokens, classes)."""
+    model.check_rows(0, len(model.keys))
+    counts = np.asarray(model.counts, np.float32)
+    return np.asarray(model.keys, np.uint64), counts.reshape(-1, len(model.classes))
+
+
+def with_arrays(model: Model, keys: KeyArray, counts: Floats) -> Model:
+    """Return the model with other keys and counts, which it shares rather than copies."""
+    flat = np.ascontiguousarray(counts).reshape(-1)
+    return Model(model.classes, model.fields, keys.data, flat.data, *model[4:7])
+
+
+def key_array(message: Keys) -> KeyArray:
+    """View a message's keys."""
+    return np.frombuffer(message.values, np.uint64)
+
+
+def find(keys: KeyArray, wanted: KeyArray) -> tuple[Rows, NDArray[np.bool_]]:
+    """Return where each wanted key belongs among sorted keys, and whether it is there."""
+    rows = keys.searchsorted(wanted)
+    return rows, keys.take(rows, mode="clip") == wanted if len(keys) else rows < 0
+
+
+def counts_of(model: Model, wanted: KeyArray) -> Floats:
+    """Return the counts of some tokens, in the shape (tokens, classes)."""
+    keys, counts = arrays(model)
+    rows, is_there = find(keys, wanted)
+    found = np.zeros((len(wanted), len(model.classes)), np.float32)
+    found[is_there] = counts[rows[is_there]]
+    return found
+
+
+def with_room(model: Model, messages: Sequence[Keys]) -> tuple[Model, list[Rows]]:
+    """Return a copy of a model with a row for every key of these messages, and each one's rows."""
+    keys, counts = arrays(model)
+    all_keys, rows = _distinct(np.concatenate([keys, *map(key_array, messages)]))
+    ends = list(accumulate((len(message.values) for message in messages), initial=len(keys)))
+    old_rows, *own_rows = np.split(rows, ends[:-1])
+    all_counts = np.zeros((len(all_keys), len(model.classes)), np.float32)
+    all_counts[old_rows] = counts
+    return with_arrays(model, all_keys, all_counts), own_rows
+
+
+def only(model: Model, chosen: NDArray[np.bool_]) -> Model:
+    """Return a copy of a model with only some of its rows."""
+    keys, counts = arrays(model)
+    return with_arrays(model, keys[chosen], counts.compress(chosen, axis=0))
+
+
+def has_counts(counts: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the rows that hold a count. A product is many times faster than `any` on short rows."""
+    return np.asarray(counts @ np.ones(counts.shape[1], counts.dtype) > 0)
+
+
+def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
+    """Do what np.unique does with return_inverse, faster: sorting values beats sorting indexes."""
+    low_bits = np.uint64((1 << len(keys).bit_length()) - 1)
+    tagged = keys & ~low_bits | np.arange(len(keys), dtype=np.uint64)
+    tagged.sort()
+    order = (tagged & low_bits).astype(np.intp)
+    ordered = keys[order]
+    if (ordered[1:] < ordered[:-1]).any():  # keys that differ in the low bits alone
+        return np.unique(keys, return_inverse=True)
+    is_first = np.ones(len(keys), np.bool_)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    rows = np.empty(len(keys), np.intp)
+    rows[order] = is_first.cumsum() - 1
+    return ordered[is_first], rows
+
+
+def by_field(
+    fields: Sequence[Field], sizes: Sequence[int], is_known: NDArray[np.bool_], ratios: NDArray[Any]
+) -> tuple[list[int], list[Any]]:
+    """Return each field's known tokens and its sum of `ratios`, whose last axis is the tokens."""
+    starts = list(accumulate(sizes, initial=0))
+    for field, size, start in zip(fields, sizes, starts, strict=False):
+        if size and field.suspicion is not None:
+            span = ratios[..., start : start + size]
+            span[...] = formula.leaning(span, field.suspicion)
+    # reduceat cannot take an empty span, so only the others are added up.
+    used = np.asarray(sizes).nonzero()[0]
+    first = np.array(starts)[used]
+    known, sums = np.zeros(len(sizes), np.intp), np.zeros((*ratios.shape[:-1], len(sizes)))
+    known[used] = np.add.reduceat(is_known, first, dtype=np.intp)
+    sums[..., used] = np.add.reduceat(ratios, first, axis=-1)
+    return known.tolist(), sums.tolist()
+
+
+class RatioTable:
+    """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
+
+    def __init__(self, models: Sequence[Model], ratio: Callable[..., NDArray[Any]]) -> None:
+        keys = reduce(np.union1d, (arrays(model)[0] for model in models))
+        counts = np.hstack([counts_of(model, keys) for model in models], dtype=np.float64)
+        live = has_counts(counts)
+        # The last row is for the keys that are not found.
+        self._ratios = np.append(ratio(counts[live].T, np.log), 0.0)
+        self._keys = np.append(keys[live], np.uint64(2**64 - 1))
+        # Keys are hashes, so their top bits say within a step or two where each lies.
+        bits = len(keys).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        slots = np.arange(1 << bits, dtype=np.uint64) << self._shift
+        self._first_rows = self._keys.searchsorted(slots).astype(np.int32)
+
+    def tally(self, fields: Sequence[Field], message: Keys) -> tuple[list[int], list[float]]:
+        """Return each field's known tokens and its sum of ratios."""
+        wanted = key_array(message)
+        rows = self._first_rows.take(wanted >> self._shift).astype(np.intp)
+        while (behind := (found := self._keys.take(rows)) < wanted).any():
+            rows += behind
+        is_known = found == wanted
+        return by_field(fields, message.sizes, is_known, self._ratios.take(rows) * is_known)

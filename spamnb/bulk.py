@@ -1,0 +1,37 @@
+"""Classifying the messages that paths name."""
+
+from collections.abc import Iterator, Sequence
+
+from spamnb.classifier import Classifier, Result
+from spamnb.errors import MailError, SpamnbError
+from spamnb.mailboxes import files, reading
+from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.mailbox import Mailbox
+
+_WORTH_PRELOADING = 100
+
+
+def find_all(paths: Sequence[str]) -> list[Mailbox]:
+    """Return the mailboxes of every path. A wrong path among several spoils only itself."""
+    mailboxes = []
+    for path in paths:
+        try:
+            mailboxes += discover(path)
+        except SpamnbError:
+            if len(paths) == 1:
+                raise
+            mailboxes.append(files.unreadable(path, (), "no such file or folder"))
+    return mailboxes
+
+
+def classify_all(
+    classifier: Classifier, mailboxes: list[Mailbox], jobs: int | None
+) -> Iterator[tuple[str, Result | MailError]]:
+    """Yield the source and the result of each message, in the order of the mailboxes."""
+    sizes = [_WORTH_PRELOADING if box.size is None else box.size for box in mailboxes]
+    if sum(sizes) >= _WORTH_PRELOADING:
+        classifier.preload()
+    for _number, entry, result in reading.read_each(
+        lambda mail: classifier.classify(mail.data), mailboxes, reading.everything(mailboxes), jobs
+    ):
+        yield entry.source, result

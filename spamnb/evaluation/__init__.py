@@ -1,0 +1,1 @@
+"""Measuring how well the filter does, and finding labels that are wrong."""

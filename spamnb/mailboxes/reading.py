@@ -1,0 +1,61 @@
+"""Reading the messages of any mailboxes, on every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from spamnb.errors import MailError, SpamnbError
+from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.mailbox import Entry, Mail, Mailbox
+from spamnb.parallel import batches, ordered_map
+
+Outcome = TypeVar("Outcome")
+Listed = tuple[int, Entry]  # the number of a mailbox, and a message in it
+
+_BATCH_MESSAGES, _BATCH_BYTES = 128, 8 << 20
+
+
+def everything(mailboxes: Sequence[Mailbox]) -> Iterator[Listed]:
+    """List every message."""
+    return ((number, entry) for number, box in enumerate(mailboxes) for entry in box.entries({}))
+
+
+def read_each(
+    work: Callable[[Mail], Outcome],
+    mailboxes: Sequence[Mailbox],
+    listed: Iterable[Listed],
+    jobs: int | None,
+) -> Iterator[tuple[int, Entry, Outcome | MailError]]:
+    """Yield each listed message, in order, with what `work` made of it or why it could not."""
+
+    def attempt(number: int, entry: Entry) -> Outcome | MailError:
+        try:
+            return work(mailboxes[number].read(entry))
+        except MailError as error:
+            return MailError(str(error))  # without the traceback, which holds the message
+
+    def share(item: Listed) -> float:
+        return 1 / _BATCH_MESSAGES + len(item[1].data or b"") / _BATCH_BYTES
+
+    def tasks() -> Iterator[list[Listed]]:
+        for batch in batches(listed, share):
+            sent.append(batch)
+            yield batch
+
+    sent: deque[list[Listed]] = deque()
+    for outcomes in ordered_map(lambda batch: [attempt(*item) for item in batch], tasks(), jobs):
+        for (number, entry), outcome in zip(sent.popleft(), outcomes, strict=True):
+            yield number, entry, outcome
+
+
+def read_one(path: str) -> bytes:
+    """Return the one message that `path` names."""
+    mailboxes = discover(path)
+    found = everything(mailboxes)
+    first = next(found, None)
+    if first is None or next(found, None):
+        raise SpamnbError(f"{path} does not hold exactly one message; name one message file")
+    try:
+        return mailboxes[first[0]].read(first[1]).data
+    except MailError as error:
+        raise MailError(f"{path}: {error}") from None

@@ -1,0 +1,1 @@
+"""Connecting spamnb to a mail system, and checking the connection."""

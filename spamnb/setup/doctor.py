@@ -1,0 +1,211 @@
+"""Checks for what silently breaks a filter."""
+
+import os
+import pwd
+import re
+import shlex
+import shutil
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from spamnb import inspection, models, settings
+from spamnb.errors import MailError, SpamnbError, describe
+from spamnb.labels import Role, Verdict
+from spamnb.mail.headers import checked_mail
+from spamnb.mail.stamp import stamped_verdict
+from spamnb.mailboxes import names
+from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.reading import read_one
+from spamnb.tokens import tokenizer
+from spamnb.training import store
+
+_DAY = 86_400
+_STALE_DAYS, _RECENT_DAYS, _NEWEST = 30, 7, 5
+_PROCMAIL_PATH = "$HOME/bin:/usr/local/bin:/usr/bin:/bin"
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.*)")
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_OUR_COMMAND = re.compile(r"(spamnb\S*\s+filter|\bspamc\b)")
+
+
+class Finding(NamedTuple):
+    """One check's result. A fault's text ends with its remedy."""
+
+    text: str
+    is_fault: bool = False
+
+
+_fault = partial(Finding, is_fault=True)
+
+
+def examine(
+    model: str, maildir: str | None, procmailrc: str | None, user: str | None
+) -> Iterator[Finding]:
+    """Run every check that applies. Paths that are None are looked for in the home folder."""
+    maildir = maildir or _if_exists("~/Maildir")
+    procmailrc = procmailrc or _if_exists("~/.procmailrc")
+    checks: list[Callable[[], Iterator[Finding]]] = [_check_settings, lambda: _check_model(model)]
+    if os.path.exists(model):
+        checks += [lambda: _check_ledger(model), lambda: _check_access(model, maildir, user)]
+    if procmailrc:
+        checks.append(lambda: _check_procmail(procmailrc, model))
+    if maildir:
+        checks.append(lambda: _check_recent_mail(maildir))
+    for check in checks:
+        try:
+            yield from check()
+        except (SpamnbError, OSError) as error:
+            yield _fault(describe(error))
+
+
+def _if_exists(path: str) -> str | None:
+    path = os.path.expanduser(path)
+    return path if os.path.exists(path) else None
+
+
+def _check_settings() -> Iterator[Finding]:
+    settings.load()
+    if os.path.exists(settings.config_path()):
+        yield Finding(f"{settings.config_path()} is valid")
+
+
+def _check_model(path: str) -> Iterator[Finding]:
+    status = inspection.status(path)
+    history = status.trained.history
+    yield Finding(f"{path} is intact")
+    yield Finding(f"training is {status.readiness}", not status.is_ready)
+    days = int(time.time() - history.trained_at) // _DAY
+    if days > _STALE_DAYS:
+        yield _fault(
+            f"training is stale: nothing learned for {days} days; see `spamnb recipe cron`"
+        )
+    if history.tokenizer != tokenizer.VERSION:
+        yield _fault("the model comes from another version's tokenizer; run `spamnb train`")
+    if history.base:
+        models.open_site(history.base, whole=True)
+        yield Finding(f"site model {history.base} is intact")
+
+
+def _check_ledger(path: str) -> Iterator[Finding]:
+    with store.opened(path, settings.Settings(), repair=True) as opened:
+        opened.ledger.check()
+        yield Finding(f"{opened.ledger.path} is intact")
+        history = opened.published()
+        if history is None and models.open_model(path):
+            remedy = "one of them was restored from a backup; run `spamnb rebuild`"
+            yield _fault(f"{path} did not come from its ledger as it is now; {remedy}")
+        elif history and history.stepped < opened.ledger.state().generation:
+            yield _fault("a training run has not finished; if none is under way, run it again")
+
+
+def _check_access(path: str, maildir: str | None, user: str | None) -> Iterator[Finding]:
+    try:
+        owner = os.stat(maildir).st_uid if maildir else os.geteuid()
+        account = pwd.getpwnam(user) if user else pwd.getpwuid(owner)
+    except KeyError:
+        if user:
+            raise SpamnbError(f"there is no user {user}; check --user") from None
+        account = pwd.struct_passwd((str(owner), "", owner, -1, "", "", ""))
+    groups = os.getgrouplist(account.pw_name, account.pw_gid) if account.pw_gid >= 0 else []
+    base = ""
+    with suppress(SpamnbError):
+        base = models.open_model(path).history.base
+    for file in filter(os.path.exists, (path, base)):
+        barrier = _barrier(os.path.realpath(file), account.pw_uid, groups)
+        remedy = f"change the owner or mode of {barrier}"
+        verb = f"cannot read {file}; {remedy}" if barrier else f"can read {file}"
+        yield Finding(f"the delivering user {account.pw_name} {verb}", bool(barrier))
+
+
+def _barrier(path: str, uid: int, groups: list[int]) -> str:
+    """Return the file or folder whose mode keeps a user from reading `path`, if any."""
+    needed = stat.S_IROTH
+    while uid != 0:
+        status = os.stat(path)
+        shift = 6 if status.st_uid == uid else 3 if status.st_gid in groups else 0
+        if not status.st_mode & needed << shift:
+            return path
+        if path == os.path.dirname(path):
+            break
+        path, needed = os.path.dirname(path), stat.S_IXOTH
+    return ""
+
+
+def _check_procmail(path: str, model: str) -> Iterator[Finding]:
+    variables = {"HOME": os.path.expanduser("~")}
+
+    def expand(text: str) -> str:
+        return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2], ""), text)
+
+    variables["PATH"] = expand(_PROCMAIL_PATH)
+    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        text = file.read()
+    if "\r\n" in text:
+        yield _fault(f"{path} has CRLF line endings, which procmail misreads; save it with LF")
+    flags, found = "", False
+    for line in map(str.strip, text.replace("\\\n", "").splitlines()):
+        if line.startswith(":0"):
+            flags = line[2:].partition("#")[0].partition(":")[0]
+        elif assignment := _ASSIGNMENT.fullmatch(line):
+            variables[assignment[1]] = expand(" ".join(_words(assignment[2])))
+        elif line.startswith("|") and _OUR_COMMAND.search(expand(line)):
+            found = True
+            words = _words(line[1:])
+            words = [word if f"'{word}'" in line else expand(word) for word in words]
+            faults = list(_recipe_faults(flags, words, variables, model))
+            yield from (_fault(f"{path}: {fault}") for fault in faults)
+            if not faults:
+                yield Finding(f"{path} calls the filter safely")
+    if not found and "spamnb" not in text.lower() and "INCLUDERC" not in text:
+        yield _fault(f"{path} never calls spamnb; paste in `spamnb recipe procmail`")
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text, comments=True)
+    except ValueError:
+        return text.split()
+
+
+def _recipe_faults(
+    flags: str, words: list[str], variables: dict[str, str], model: str
+) -> Iterator[str]:
+    if "w" not in flags.lower():
+        yield "the recipe lacks the `w` flag, so a failure would destroy mail; write `:0fw`"
+    if "f" not in flags:
+        yield "the recipe lacks the `f` flag, so mail ends in the pipe; write `:0fw`"
+    # A "~" makes procmail hand the line to a shell, which expands it.
+    program = os.path.expanduser(next((word for word in words if "=" not in word), ""))
+    if not shutil.which(program, path=variables["PATH"]):
+        yield f"procmail's PATH will not find {program}; use the path from `spamnb recipe procmail`"
+    used = dict(pairwise(words)).get("--model") or variables.get("SPAMNB_MODEL")
+    if used and os.path.realpath(os.path.expanduser(used)) != os.path.realpath(model):
+        yield f"delivery reads {used}, not {model}; give both the same --model"
+
+
+def _check_recent_mail(maildir: str) -> Iterator[Finding]:
+    """Look at the newest few deliveries only: older ones may predate the set-up."""
+    recent = []
+    for folder in discover(maildir):
+        if names.is_inbox(folder.levels) or folder.role() == Role.SPAM:
+            for entry in folder.entries({}):
+                with suppress(OSError):  # a message in an mbox has no time of its own
+                    recent.append((os.path.getmtime(entry.source), entry.source))
+    verdicts = []
+    for modified, path in sorted(recent)[-_NEWEST:]:
+        if modified > time.time() - _RECENT_DAYS * _DAY:
+            with suppress(MailError):
+                verdicts.append(stamped_verdict(checked_mail(read_one(path)).headers))
+    newest = f"of the {len(verdicts)} newest messages in {maildir}"
+    if None in verdicts:
+        remedy = "check that delivery calls `spamnb filter` (see `spamnb recipe`)"
+        yield _fault(f"{verdicts.count(None)} {newest} lack the X-Spamnb header; {remedy}")
+    elif Verdict.ERROR in verdicts:
+        remedy = "run `spamnb classify` on one, as the delivering user, to see why"
+        yield _fault(f"{verdicts.count(Verdict.ERROR)} {newest} are marked as errors; {remedy}")
+    elif verdicts:
+        yield Finding(f"all {newest} carry a verdict")

@@ -1,0 +1,70 @@
+"""Tokens from the subject and the body."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from spamnb.tokens import hosts, style, words
+from spamnb.tokens.view import View
+
+_OPENING_WORDS, _CLOSING_WORDS = 30, 20
+_PATH_WORD = re.compile(rb"[a-z]{2,20}")
+
+
+def phrases(view: View) -> Iterable[bytes]:
+    """Return the pairs of neighbouring words."""
+    return chain.from_iterable(words.pairs(passage.words) for passage in view.passages)
+
+
+def subject(view: View) -> Iterable[bytes]:
+    """Return the subject's words and pairs."""
+    return *view.subject.words, *words.pairs(view.subject.words)
+
+
+def subject_shapes(view: View) -> Iterable[bytes]:
+    """Return the outline of the subject, four marks at a time."""
+    outline = b"^" + style.squeeze(view.subject.shaped[:300].strip())
+    return [outline[start : start + 4] for start in range(len(outline))]
+
+
+def capitals(view: View) -> Iterable[bytes]:
+    """Return the words written in capitals."""
+    return chain.from_iterable(words.capitals(p.plain) for p in (*view.passages, view.subject))
+
+
+def word_shapes(view: View) -> Iterable[bytes]:
+    """Return the outlines of the first words of each part."""
+    return chain.from_iterable(style.word_shapes(passage.shaped) for passage in view.passages)
+
+
+def layout(view: View) -> Iterator[bytes]:
+    """Yield the look of the lines, and the length."""
+    for passage, media_type in zip(view.passages, view.content.text_types, strict=True):
+        if media_type != b"text/html":  # the lines of HTML source are not what is shown
+            yield from style.layout(passage.shaped)
+    yield b"under %d words" % (1 << len(view.body_words).bit_length())
+
+
+def edges(view: View) -> Iterable[bytes]:
+    """Return how the text opens and closes."""
+    opening = list(islice(chain.from_iterable(p.words for p in view.passages), _OPENING_WORDS))
+    closing = [word for passage in view.passages for word in passage.words[-_CLOSING_WORDS:]]
+    return *opening, *words.pairs(opening), *[b"... " + w for w in closing[-_CLOSING_WORDS:]]
+
+
+def attachments(view: View) -> Iterator[bytes]:
+    """Yield the types and names of the files attached."""
+    for attachment in view.content.attachments:
+        yield attachment.media_type.encode()
+        stem, dot, extension = attachment.name[-100:].lower().rpartition(".")
+        if dot:
+            yield f".{extension}".encode()
+        yield from words.of(stem)
+
+
+def links(view: View) -> Iterator[bytes]:
+    """Yield hosts with their domains, and the words of paths."""
+    for url in view.urls:
+        yield from hosts.with_parents(url.host)
+        for word in _PATH_WORD.findall(url.path, 0, 100):
+            yield b"/" + word

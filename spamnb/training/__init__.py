@@ -1,0 +1,1 @@
+"""From mailboxes to a published model."""

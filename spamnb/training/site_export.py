@@ -1,0 +1,56 @@
+"""A copy of a model that everyone on a server may read."""
+
+import os
+from collections.abc import Iterable
+from statistics import median
+
+import numpy as np
+
+from spamnb import models, settings
+from spamnb.bayes.arrays import Rows, arrays, find, key_array, only
+from spamnb.bayes.model import Example
+from spamnb.errors import SpamnbError
+from spamnb.labels import SPAM_CLASSES
+from spamnb.storage import files, model_file
+from spamnb.storage.model_file import Trained, ledger_beside
+from spamnb.tokens.vocabulary import Vocabulary
+from spamnb.training import store
+
+MINIMUM = 5  # messages
+_SAMPLE = 2000
+
+
+def export(path: str, target: str) -> Trained:
+    """Write the shareable part of the model at `path`, and return it."""
+    target = os.path.realpath(target)
+    if os.path.exists(ledger_beside(target)) or target == ledger_beside(path):
+        raise SpamnbError(f"{target} is a model in training; give --site a file of its own")
+    with store.opened(path, settings.load(), sorts=False) as opened:
+        if opened.is_behind():
+            opened.refit()
+        # Records come in the order of their hashes, so the first are a fair sample.
+        messages = opened.examples(opened.ledger.records().values(), SPAM_CLASSES)
+        site = shareable(models.open_model(path, whole=True), messages)
+    with files.locked(os.path.dirname(target)), files.replacing(target, 0o644) as file:
+        model_file.write(file, site)
+    return site
+
+
+def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
+    """Keep only the tokens and words that enough of the messages have."""
+    model, vocabulary, history = trained
+    keys = arrays(model)[0]
+    frequency = np.zeros(len(keys), np.int64)
+    sample: list[tuple[Rows, int]] = []
+    for _label, message in messages:
+        rows, is_there = find(keys, key_array(message))
+        frequency[rows[is_there]] += 1
+        if len(sample) < _SAMPLE:
+            sample.append((rows[is_there], len(rows)))
+    shared = frequency >= MINIMUM
+    known = median([shared[rows].sum() / size for rows, size in sample] or [0])
+    model = model._replace(
+        calibration=model.calibration._replace(usually_known=float(known) or None)
+    )
+    common = {word: count for word, count in vocabulary.frequencies().items() if count >= MINIMUM}
+    return Trained(only(model, shared), Vocabulary.build(common), history._replace(base=""))

@@ -1,0 +1,62 @@
+"""What is kept of a message that is learned: its identity, its keys, and its readable words."""
+
+import time
+from typing import NamedTuple
+
+from spamnb.bayes.model import Keys
+from spamnb.labels import Verdict
+from spamnb.mail import identity
+from spamnb.mail.headers import Message
+from spamnb.mail.stamp import stamped_verdict
+from spamnb.storage.ledger import Record
+from spamnb.tokens import tokenizer
+from spamnb.tokens.fields import WORD_FIELDS
+from spamnb.tokens.words import LONGEST_WORD
+
+_MOST_KEYS_IN_FIELD = 5000
+_REMEMBERED_WORDS = 500_000
+
+
+class Lesson(NamedTuple):
+    """A message as the ledger holds it, still without a label."""
+
+    identity: bytes
+    arrived: int
+    verdict: Verdict | None  # what our header says
+    keys: Keys
+    words: dict[int, bytes]  # by key: those that its student had not met before
+
+    def record(self) -> Record:
+        """Return the ledger's row for it as a new message."""
+        return Record(self.identity, None, 0, 0, self.arrived, tokenizer.VERSION)
+
+
+class Student:
+    """Studies messages, for training and for evaluation. Each process gets a copy."""
+
+    def __init__(self) -> None:
+        self._met: dict[int, set[bytes]] = {field: set() for field in WORD_FIELDS}
+
+    def study(self, message: Message) -> Lesson:
+        """Tokenize a message."""
+        tokens = tokenizer.tokenize(message)
+        for field, found in enumerate(tokens):
+            if len(found) > _MOST_KEYS_IN_FIELD:
+                # The smallest keys are a fair sample, so one vast message cannot swamp the ledger.
+                ranked = sorted(zip(tokenizer.keys_of(found, field), found, strict=True))
+                tokens[field] = {token: None for _key, token in ranked[:_MOST_KEYS_IN_FIELD]}
+        words: dict[int, bytes] = {}
+        for field, met in self._met.items():
+            if len(met) > _REMEMBERED_WORDS:
+                met.clear()
+            new = set(tokens[field]) - met
+            met |= new
+            readable = [word for word in new if len(word) <= LONGEST_WORD and b" " not in word]
+            words.update(zip(tokenizer.keys_of(readable, field), readable, strict=True))
+        return Lesson(
+            identity.identify(message),
+            identity.arrival(message, int(time.time())),
+            stamped_verdict(message.headers),
+            tokenizer.all_keys(tokens),
+            words,
+        )

@@ -1,1 +1,0 @@
-"""What spamnb does for its user. Knows nothing of click, and prints nothing."""
