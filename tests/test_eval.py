@@ -45,3 +45,4 @@ def test_the_report_is_self_contained_and_subjects_stay_text(maildir, home):
     page = (home / "report.html").read_text()
     assert "&lt;script&gt;alert" in page and "<script" not in page
     assert page.count('src="data:image/svg') == page.count("src=") == 4
+    assert (home / "report.html").stat().st_mode & 0o077 == 0

@@ -86,6 +86,12 @@ def test_mail_over_the_size_limit_passes_whole(model):
     assert b"64 MiB" in done.stderr
 
 
+def test_a_forged_header_beyond_the_size_limit_is_removed_too(model):
+    head = b"A: 0123456789abc\n" * (limits.MESSAGE_SIZE.most // 16)
+    marked = run("filter", stdin=head + b"X-Spamnb: ham\n\nbody\n", check=0).stdout
+    assert (marked[:16], marked[-12:], len(marked)) == (ERROR, b"89abc\n\nbody\n", len(head) + 22)
+
+
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
 def test_output_that_cannot_be_written_exits_75(model, redirection):
     assert (

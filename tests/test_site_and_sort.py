@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import spamnb
+from spamnb.tokens.fields import BODY
+from spamnb.tokens.tokenizer import keys_of
 from tests.support import HAM, SPAM, demo_mail, error, mail, output, put, run
 
 
@@ -45,9 +47,16 @@ def test_an_export_holds_only_what_five_messages_share(model, home):
     words = output("export", "--model", "site.npz")
     assert "fivefold" in words and "fourfold" not in words
     assert b"fourfold" not in (home / "site.npz").read_bytes()
+    rare, common = keys_of([b"fourfold", b"fivefold"], BODY)
+    assert [key in np.load("site.npz")["keys"] for key in (rare, common)] == [False, True]
     assert len(np.load("site.npz")["keys"]) < len(np.load(model)["keys"]) / 4
     assert stat.S_IMODE(os.stat("site.npz").st_mode) == 0o644
     assert "of its own" in error("export", "--site", model)
+
+
+def test_an_export_does_not_name_the_site_model_beneath_it(site, home):
+    output("export", "--model", "user.npz", "--site", "shared.npz")
+    assert bytes(site) not in (home / "shared.npz").read_bytes()
 
 
 def test_one_correction_overrules_the_site_for_that_user_only(site):

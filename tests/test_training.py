@@ -76,6 +76,13 @@ def test_moving_relabels_and_trash_changes_nothing(model, maildir):
         assert verdict(SPAM) == expected
 
 
+def test_a_renamed_folder_relabels_but_corrects_nothing(model, maildir):
+    spamnb.train(maildir)
+    (maildir / ".Archive").rename(maildir / ".Spam")
+    assert spamnb.train(maildir).relabelled == 7
+    assert not any(record.corrected for record in records(model).values())
+
+
 def test_a_message_under_both_labels_is_ham(model, maildir):
     for folder in ("", ".Junk/"):
         put(maildir, folder + "cur/1:2,S", HAM)
