@@ -44,6 +44,7 @@ eval: corpora
 
 accuracy: corpora
 	$(BENCH).accuracy
+	$(BENCH).unfamiliar
 	$(BENCH).disguises
 	$(BENCH).site_model
 	$(BENCH).sorting

@@ -32,6 +32,9 @@ def classify_all(
     if sum(sizes) >= _WORTH_PRELOADING:
         classifier.preload()
     for _number, entry, result in reading.read_each(
-        lambda mail: classifier.classify(mail.data), mailboxes, reading.everything(mailboxes), jobs
+        lambda _number, mail: classifier.classify(mail.data),
+        mailboxes,
+        reading.everything(mailboxes),
+        jobs,
     ):
         yield entry.source, result

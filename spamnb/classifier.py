@@ -4,14 +4,20 @@ import math
 import os
 from typing import NamedTuple
 
-from spamnb import models
+from spamnb import models, senders
 from spamnb.bayes import formula
+from spamnb.bayes.scorer import Tally
 from spamnb.bayes.site import spam_scorer
 from spamnb.errors import ModelError
 from spamnb.evidence import Evidence, gather
 from spamnb.labels import Verdict
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
+
+UNFAMILIAR = "unlike the spam learned so far"
+THIN_HAM = "too little good mail learned so far"
+PADDING = "good words in what is otherwise spam"
+_RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
 
 
 class Result(NamedTuple):
@@ -42,6 +48,7 @@ class Classifier:
         self.settings = settings or Settings()
         self.base = trained.history.base
         self._scorer = spam_scorer(trained.model, site.model if site else None)
+        self._correspondents = trained.correspondents
         self._speller = models.speller_for(trained, site)
         ham, spam = self._scorer.messages
         self.knows_both_classes = ham > 0 and spam > 0
@@ -69,23 +76,47 @@ class Classifier:
 
     def classify(self, raw: bytes) -> Result:
         """Return the verdict on a message."""
-        return self._result(models.Reading(raw, self._speller))
+        reading = models.Reading(raw, self._speller)
+        return self._judge(reading, self._scorer.tally(reading.keys))[0]
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
         reading = models.Reading(raw, self._speller)
-        return Explanation(self._result(reading), self.prior, gather(self._scorer, reading))
+        tally = self._scorer.tally(reading.keys)
+        result, evidence = self._judge(reading, tally)
+        _total, padding, doubt = self._scorer.reckon(tally)
+        familiarity, coverage = self._scorer.trust(tally)
+        why = UNFAMILIAR if familiarity <= coverage else THIN_HAM
+        named = Evidence(PADDING, "padding", padding), Evidence(why, "doubt", doubt)
+        evidence += [piece for piece in named if piece.log_odds] + gather(self._scorer, reading)
+        return Explanation(result, self.prior, sorted(evidence, key=lambda e: -abs(e.log_odds)))
 
-    def _result(self, reading: models.Reading) -> Result:
-        log_odds = self.prior + self._scorer.log_odds(self._scorer.tally(reading.keys))
+    def _judge(self, reading: models.Reading, tally: Tally) -> tuple[Result, list[Evidence]]:
+        """Return the result, and the share of any rule about the sender."""
+        log_odds = self.prior + self._scorer.log_odds(tally)
         if not math.isfinite(log_odds):
             raise ModelError("the model holds impossible counts; run `spamnb rebuild`")
+        standing = senders.standing(reading.message.headers, self._correspondents, self.settings)
+        if standing is None:
+            return Result(self._verdict(log_odds), formula.sigmoid(log_odds), log_odds), []
+        rule, reason, verdict = standing
+        ham, spam = self.settings.cutoff_log_odds()
+        if verdict == Verdict.UNSURE:
+            ruled = min(log_odds, spam - _RULE_MARGIN, 0.0)
+            verdict = self._verdict(ruled)
+        elif verdict == Verdict.HAM:
+            ruled = min(log_odds, ham - _RULE_MARGIN)
+        else:
+            ruled = max(log_odds, spam + _RULE_MARGIN)
+        return Result(verdict, formula.sigmoid(ruled), ruled), [
+            Evidence(reason, rule, ruled - log_odds)
+        ]
+
+    def _verdict(self, log_odds: float) -> Verdict:
         probability = formula.sigmoid(log_odds)
-        verdict = Verdict.UNSURE
-        if self.knows_both_classes:
-            # A cut-off of 1 must mean never, though a probability can round to it.
-            if probability >= self.settings.spam_cutoff != 1:
-                verdict = Verdict.SPAM
-            elif probability <= self.settings.ham_cutoff != 0:
-                verdict = Verdict.HAM
-        return Result(verdict, probability, log_odds)
+        # A cut-off of 1 must mean never, though a probability can round to it.
+        if self.knows_both_classes and probability >= self.settings.spam_cutoff != 1:
+            return Verdict.SPAM
+        if self.knows_both_classes and probability <= self.settings.ham_cutoff != 0:
+            return Verdict.HAM
+        return Verdict.UNSURE

@@ -7,7 +7,7 @@ from spamnb.bayes.scorer import Scorer
 from spamnb.models import Reading
 from spamnb.tokens.fields import BODY, FIELD_NAMES, SUBJECT
 
-_WORD_FIELDS = ("body", "subject", "capitals", "edges")
+_WORD_FIELDS = ("body", "subject", "edges")
 
 
 class Evidence(NamedTuple):
@@ -16,8 +16,11 @@ class Evidence(NamedTuple):
     token: str
     field: str
     log_odds: float
-    from_site: float  # the part of log_odds that the site model alone would give
-    counts: tuple[float, float]  # the user's, in spam and ham, or in the two likeliest folders
+    from_site: float = 0.0  # the part of log_odds that the site model alone would give
+    counts: tuple[float, float] = (
+        0.0,
+        0.0,
+    )  # the user's, in spam and ham, or in the two likeliest folders
     typed: str = ""  # the misspelling that was read as this token
 
 
@@ -28,11 +31,9 @@ def gather(scorer: Scorer, reading: Reading) -> list[Evidence]:
     found = []
     for field, position, log_odds, from_site, counts in scorer.shares(reading.keys):
         token = tokens[field][position]
-        # A sign of deceit is worth listing even while it counts for nothing.
-        if log_odds or from_site or FIELD_NAMES[field] != "html":
-            spelling = typed.get(token, b"") if field in (BODY, SUBJECT) else b""
-            name, text = FIELD_NAMES[field], _text(token)
-            found.append(Evidence(text, name, log_odds, from_site, counts, _text(spelling)))
+        spelling = typed.get(token, b"") if field in (BODY, SUBJECT) else b""
+        name, text = FIELD_NAMES[field], _text(token)
+        found.append(Evidence(text, name, log_odds, from_site, counts, _text(spelling)))
     return sorted(found, key=lambda piece: -abs(piece.log_odds))
 
 

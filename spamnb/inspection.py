@@ -70,7 +70,7 @@ def words(trained: Trained) -> Iterator[Word]:
     """Yield the readable words that have counts, in alphabetical order."""
     for word, messages in sorted(trained.vocabulary.frequencies().items()):
         for field in WORD_FIELDS:
-            if any(counts := trained.model.counts_of(tokenizer.keys_of([word], field)[0])):
+            if any(counts := trained.model.table.counts_of(tokenizer.keys_of([word], field)[0])):
                 yield Word(word.decode(errors="replace"), FIELD_NAMES[field], messages, counts)
 
 
@@ -81,7 +81,7 @@ def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
     scorers = [Scorer(plain, target) for target in range(len(model.classes))]
     ranked: dict[str, list[tuple[float, str]]] = {name: [] for name in model.classes}
     for word in words(trained) if len(scorers) > 1 else ():
-        ratios = [scorer.ratio(word.counts, math.log) for scorer in scorers]
+        ratios = [scorer.ratio((0.0, *word.counts), math.log) for scorer in scorers]
         second, first = sorted(ratios)[-2:]
         ranked[model.classes[ratios.index(first)]].append((first - second, word.word))
     return {

@@ -29,6 +29,7 @@ class Role(_Word):
 
     HAM = "ham"
     SPAM = "spam"
+    SENT = "sent"  # only who the user writes to
     SKIP = "skip"
 
 

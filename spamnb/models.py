@@ -62,7 +62,8 @@ class Reading:
 
     def __init__(self, raw: bytes, speller: Speller) -> None:
         self.recovered: dict[bytes, bytes] = {}
-        self.tokens = tokenizer.tokenize(Message(raw), speller.for_message(self.recovered))
+        self.message = Message(raw)
+        self.tokens = tokenizer.tokenize(self.message, speller.for_message(self.recovered))
         self.keys = tokenizer.all_keys(self.tokens)
 
 
@@ -72,7 +73,7 @@ def speller_for(own: Trained, site: Trained | None = None) -> Speller:
 
     def has_counts(word: bytes) -> bool:
         keys = [tokenizer.keys_of([word], field)[0] for field in WORD_FIELDS]
-        return any(any(model.counts_of(key)) for model in models for key in keys)
+        return any(any(model.table.counts_of(key)) for model in models for key in keys)
 
     larger = site if site and sum(site.model.messages) > sum(own.model.messages) else own
     return Speller(larger.vocabulary, sum(larger.model.messages), has_counts)

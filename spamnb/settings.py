@@ -1,6 +1,8 @@
 """Where the model lives, and the choices that turn a score into a verdict."""
 
+import math
 import os
+import re
 from typing import Any, NamedTuple
 
 from spamnb.errors import SpamnbError
@@ -15,6 +17,14 @@ class Settings(NamedTuple):
     ham_cutoff: float = 0.2
     prior: float | str = 0.5
     ledger_limit: int = 50_000
+    allow: tuple[str, ...] = ()  # addresses and @domains, in lower case
+    deny: tuple[str, ...] = ()
+
+    def cutoff_log_odds(self) -> tuple[float, float]:
+        """Return the cut-offs of ham and spam. The default stands in for one that means never."""
+        ham = self.ham_cutoff % 1 or Settings().ham_cutoff
+        spam = self.spam_cutoff % 1 or Settings().spam_cutoff
+        return math.log(ham / (1 - ham)), math.log(spam / (1 - spam))
 
     def prior_for(self, ham: int, spam: int) -> float:
         """Return the share of spam to expect, given the messages learned."""
@@ -83,6 +93,14 @@ def _checked(key: str, value: Any) -> Any:
         if type(value) is not int or value < 1:
             raise ValueError(f"ledger_limit must be a whole number above 0, not {value!r}")
         return value
+    if key in ("allow", "deny"):
+        entries = value if isinstance(value, list) else [value]
+        for entry in entries:
+            if not isinstance(entry, str) or not re.fullmatch(
+                r"[^\s@<>*]*@[^\s@<>*,]+", entry.strip()
+            ):
+                raise ValueError(f"{key} takes a list of addresses and @domains, not {entry!r}")
+        return tuple(entry.strip().lower() for entry in entries)
     if key == "prior" and str(value).lower() == LEARNED:
         return LEARNED
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import spamnb
-from tests.support import DEMO
+from tests.support import DEMO, FIXTURES
 
 
 @pytest.fixture(autouse=True)
@@ -48,3 +48,9 @@ def shallow_folder():
     with tempfile.TemporaryDirectory(prefix="spamnb") as folder:
         os.chmod(folder, 0o755)
         yield Path(folder)
+
+
+@pytest.fixture
+def released(home):
+    """The model and ledger that the first release made of the demo mail, and one correction."""
+    return shutil.copytree(FIXTURES / "format-1", home / "released") / "model.npz"

@@ -1,7 +1,6 @@
 """Running procmail and Dovecot on scratch folders."""
 
 import imaplib
-import importlib
 import os
 import pwd
 import re
@@ -9,9 +8,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.support import ROOT, SPAMNB, program, put
 
@@ -79,6 +78,17 @@ service imap-login {{
 }}
 mail_plugins = zlib
 """
+UNUSED = shutil.ignore_patterns(
+    "*mypy*",
+    "scipy*",
+    "sklearn",
+    "matplotlib",
+    "pip",
+    "font*",
+    "__pycache__",
+    "tests",
+    "[Pp][Ii][Ll]*",
+)
 MAIL_USER = "nobody"
 
 
@@ -109,10 +119,9 @@ def install_for_everyone(folder):
     """Return a copy of the command for Dovecot's user, who may not reach our Python or checkout."""
     python = program(f"/usr/bin/python3.{sys.version_info.minor}")
     shutil.copytree(ROOT / "spamnb", folder / "lib/spamnb")
-    for name in ("click", "numpy", "regex", "webencodings", "xxhash"):
-        package = Path(importlib.import_module(name).__file__).parent
-        for source in filter(Path.is_dir, (package, package.with_suffix(".libs"))):
-            shutil.copytree(source, folder / "lib" / source.name)
+    shutil.copytree(
+        sysconfig.get_path("purelib"), folder / "lib", dirs_exist_ok=True, ignore=UNUSED
+    )
     script = f"#!{python}\nimport sys\nsys.path.insert(0, '{folder}/lib')\nimport spamnb.__main__\n"
     put(folder, "bin/spamnb", script.encode()).chmod(0o755)
     return folder / "bin/spamnb"

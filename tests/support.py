@@ -15,6 +15,8 @@ from spamnb.tokens.tokenizer import tokenize
 from tests.bench.common import CORPORA, ROOT, SPAMNB
 
 DEMO = ROOT / "corpora" / "demo"
+CASES = ROOT / "tests" / "cases"
+FIXTURES = ROOT / "tests" / "fixtures"
 SPAM = (DEMO / "unseen" / "spam-english.eml").read_bytes()
 HAM = (DEMO / "unseen" / "ham-english.eml").read_bytes()
 UNSURE = b"Subject: zq\n\nzq zx\n"

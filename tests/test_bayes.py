@@ -12,19 +12,19 @@ import spamnb
 from spamnb.bayes import fit, formula
 from spamnb.bayes.calibration import calibrate
 from spamnb.bayes.corrections import correct
-from spamnb.bayes.formula import Field
-from spamnb.bayes.model import Calibration, Example, Keys, Model
+from spamnb.bayes.formula import Field, Part
+from spamnb.bayes.model import NO_PRIOR, Calibration, Example, Keys, Model, Table
 from spamnb.bayes.scorer import Scorer
 from spamnb.bayes.site import SiteScorer, spam_scorer
 from spamnb.evaluation import metrics
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
-from spamnb.tokens.fields import BODY
+from spamnb.tokens.fields import BODY, FIELD_NAMES
 from spamnb.tokens.tokenizer import keys_of
 from spamnb.tokens.vocabulary import Vocabulary
 from tests.support import mail
 
-FIELDS = (Field(1.0), Field(1.5, None, True), Field(1.0, 0.75))
+FIELDS = (Field(1.0, Part.WORDS), Field(1.5, Part.HEADERS), Field(1.0, Part.TRAITS, 0.75))
 
 
 def example(label, keys, sizes):
@@ -48,17 +48,22 @@ def examples(count, classes=2):
 
 def test_short_words_have_their_own_key_in_every_field():
     words = [bytes(letters) for letters in product(range(97, 123), repeat=2)]
-    keys = [key for field in range(20) for key in keys_of(words, field)]
+    keys = [key for field in range(len(FIELD_NAMES)) for key in keys_of(words, field)]
     assert len(set(keys)) == len(keys)
 
 
 def test_the_textbook_posterior():
     """A prior of 0.008, and one token with likelihoods 0.98 and 0.03."""
     smoothing = formula.SMOOTHINGS[0]
-    weight = 1 / formula.field_factor(Field(1.0), 1, 1)
+    weight = 1 / formula.field_factor(Field(1.0, Part.WORDS), 1, 1)
     counts = (30 - smoothing, 980 - smoothing)
     model = Model(
-        SPAM_CLASSES, (Field(weight),), keys_of([b"positive"], BODY), counts, (9, 9), (9, 9)
+        SPAM_CLASSES,
+        (Field(weight, Part.WORDS),) * len(FIELD_NAMES),
+        keys_of([b"positive"], BODY),
+        counts,
+        (9, 9),
+        (9, 9),
     )
     trained = Trained(model, Vocabulary.build({}), History(1))
     classifier = spamnb.Classifier(trained, settings=spamnb.Settings(prior=0.008))
@@ -69,23 +74,35 @@ def test_the_textbook_posterior():
 def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
     monkeypatch.setattr(fit, "EXCHANGE_RATE", math.inf)
     monkeypatch.setattr(fit, "_BLOCK_TOKENS", 300)
-    stepped = fit.fit(classes, FIELDS, []).model
+    prior = (
+        Table(sorted(keys_of([b"20", b"30"], 0)), [0.5, 3.0], 1) if len(classes) == 2 else NO_PRIOR
+    )
+    stepped = fit.fit(classes, FIELDS, [], prior).model
     for each in examples(200, len(classes)):
-        predicted = fit.Learner(stepped, [each]).learn(0)
+        predicted = fit.Learner(stepped, [each]).learn(0).evidence
         for smoothing, part, target in product(range(3), range(2), range(1, len(classes))):
             only = Calibration([float(n == smoothing) for n in range(3)], 1 - part, part)
             scorer = Scorer(stepped._replace(calibration=only), target)
-            expected = scorer.evidence(scorer.tally(each.keys))
+            expected = scorer.log_odds(scorer.tally(each.keys))
             assert predicted[smoothing][target][part] == pytest.approx(expected, abs=1e-4)
         stepped = fit.step(stepped, [each])
-    fitted = fit.fit(classes, FIELDS, examples(200, len(classes))).model
+    fitted = fit.fit(classes, FIELDS, examples(200, len(classes)), prior).model
     assert list(fitted.keys) == list(stepped.keys)
     assert list(fitted.counts) == pytest.approx(list(stepped.counts), abs=1e-3)
 
 
-def test_the_sum_keeps_text_and_headers_apart():
-    text, headers = formula.evidence(FIELDS, (4, 2, 0), (2, 2, 0), (1.0, -2.0, 0.0))
-    assert (text, headers) == pytest.approx((0.42 / 5**0.65, -2 * 1.5 * 0.42 / 4**0.65))
+def test_a_field_is_discounted_by_its_size_unless_it_holds_signs():
+    weighed = formula.evidence(FIELDS, (4, 2, 9), (2, 2, 9), (1.0, -2.0, 3.0))
+    assert weighed == pytest.approx([0.5 / 5**0.65, -2 * 1.5 * 0.5 / 4**0.65, 1.5 / 2**0.65])
+
+
+def test_the_prior_cancels_a_lean_towards_spam_and_gives_no_credit():
+    assert [formula.backed(1.0, spam, 2.0) for spam in (0.5, 2.0, 9.0)] == [1.0, 2.0, 3.0]
+
+
+def test_good_words_rescue_only_what_the_rest_leaves_in_doubt():
+    assert formula.padding(FIELDS, [-9.0, 2.0, 0.0]) == formula.padding(FIELDS, [6.0, -9.0, 0]) == 0
+    assert formula.padding(FIELDS, [-9.0, 5.0, 0.0]) == 9
 
 
 @pytest.mark.parametrize("with_site", [False, True])
@@ -98,17 +115,18 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
     for _label, message in mail_stream[200:]:
         shares, log_odds = list(lazy.shares(message)), lazy.log_odds(lazy.tally(message))
         assert log_odds == preloaded.log_odds(preloaded.tally(message))
-        assert sum(share.log_odds for share in shares) == pytest.approx(log_odds)
+        named = sum(lazy.reckon(lazy.tally(message))[1:])
+        assert named + sum(share.log_odds for share in shares) == pytest.approx(log_odds)
         assert all(share.log_odds >= 0 for share in shares if share.field == 2)
 
 
 def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():
-    fields, calibration = (Field(60.0),), Calibration(usually_known=0.9)
+    fields, calibration = (Field(60.0, Part.WORDS),), Calibration(usually_known=(0.9, 0.9))
     site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], (50, 50), (900, 900), calibration)
     own, cutoff = fit.fit(SPAM_CLASSES, fields, []).model, formula.logit(0.99)
     spam = example(1, range(1, 11), [10])
     before = SiteScorer(own, site)
-    assert before.evidence(before.tally(spam.keys)) > 9
+    assert sum(before.evidence(before.tally(spam.keys))) > 9
     assert before.log_odds(before.tally(spam.keys)) < cutoff
     after = SiteScorer(correct(own, [spam], lambda m: [SiteScorer(m, site)], (0, cutoff)), site)
     assert after.log_odds(after.tally(spam.keys)) > cutoff
@@ -128,7 +146,7 @@ def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
 
 
 def test_tokens_that_say_nothing_are_dropped():
-    telling = [example(n % 2, [n % 2, 100 + n], [2]) for n in range(3000)]
+    telling = [example(n % 2, [n % 2, 100 + n], [2, 0, 0]) for n in range(3000)]
     fitted = fit.fit(SPAM_CLASSES, FIELDS, telling)
     assert {0, 1} <= set(fitted.model.keys)
     assert fitted.dropped_tokens > 100

@@ -117,9 +117,12 @@ def test_explain_shows_words_counts_bars_and_totals(model):
     text = output("explain", "--top", "2", stdin=SPAM)
     assert len(re.findall(r"\d\.\d\d +\d\.\d\d +[+-]\d\.\d\d", text)) == 4
     assert "++++" in text and "Total by field" in text and "v1agra -> viagra" in text
+    word, share = re.search(r"strongest words: (\S+) ([-+.\d]+)", text).groups()
     evidence = json.loads(output("explain", "--json", stdin=SPAM))["evidence"]
-    in_all_fields = sum(piece["log_odds"] for piece in evidence if piece["token"].lower() == "free")
-    assert f"strongest words: free {in_all_fields:+.2f}" in text
+    shares = [
+        piece["log_odds"] for piece in evidence if piece["token"].removeprefix("... ") == word
+    ]
+    assert f"{sum(shares):+.2f}" == share
     assert "发票" in output("explain", "--top", "200", DEMO / "unseen" / "spam-chinese.eml")
 
 

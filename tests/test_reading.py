@@ -28,7 +28,7 @@ SAVED = {
     "empty lines": lambda raw: raw + b"\n\n",
     "header case": lambda raw: raw.replace(b"Subject:", b"SUBJECT:").replace(b"From:", b"from:"),
     "bookkeeping": lambda raw: (
-        b"X-Spamnb: ham\nReturn-Path: <a@example.org>\nDelivered-To: you\nStatus: RO\nX-UID: 4\n"
+        b"X-Spamnb: ham\nDelivered-To: you\nStatus: RO\nX-UID: 4\n"
         b"Received: from mx.example.net by store.example.net with LMTP\nX-Spam-Flag: YES\n"
         b"X-Bogosity: Spam\nX-Mozilla-Status: 0001\nX-Never-Seen-Filter: junk\n" + raw
     ),
@@ -250,7 +250,7 @@ def test_new_words_stay_new(classifier):
         (mail(headers={"Reply-To": "b@other.example"}), "reply-to in another domain"),
         (mail('<img src="cid:a">', subtype="html"), "image with little text"),
         (
-            b"Authentication-Results: mx; dkim=pass; dmarc=FAIL\nAuthentication-Results: x; spf=fail\n"
+            b"Authentication-Results: mx; dkim=pass; dmarc=FAIL\nAuthentication-Results: x; spf=pass\n"
             + HAM,
             "dmarc=fail",
         ),

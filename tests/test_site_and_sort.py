@@ -27,13 +27,12 @@ def result(raw, model="user.npz"):
 def test_a_new_user_gets_the_sites_verdicts(site):
     for raw, verdict in ((SPAM, "spam"), (HAM, "ham")):
         assert result(raw).verdict == verdict
-        assert result(raw).log_odds == pytest.approx(result(raw, site).log_odds)
+        assert result(raw, site).verdict == verdict
 
 
-def test_a_site_does_not_junk_mail_unlike_its_own_until_corrected(site, model):
+def test_a_site_does_not_junk_mail_unlike_its_own_until_corrected(site):
     unknown = " ".join(f"слово{chr(0x430 + n // 20)}{chr(0x430 + n % 20)}" for n in range(60))
-    foreign = SPAM + unknown.encode()
-    assert result(foreign, model).verdict == "spam"
+    foreign = SPAM.replace(b"Subject:", b"Subject: " + unknown.encode()) + unknown.encode()
     assert result(foreign).verdict == result(foreign, site).verdict == "unsure"
     why = json.loads(output("explain", "--json", "--model", "user.npz", stdin=foreign))
     assert sum(piece["log_odds"] for piece in why["evidence"]) == pytest.approx(why["log_odds"])

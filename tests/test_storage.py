@@ -11,7 +11,6 @@ import stat
 import subprocess
 import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +19,7 @@ import spamnb
 from spamnb.storage import model_file
 from tests.bench import durability
 from tests.support import (
+    FIXTURES,
     HAM,
     SPAM,
     SPAMNB,
@@ -32,8 +32,6 @@ from tests.support import (
     require,
     run,
 )
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def rewrite(model, save=np.savez, **changes):

@@ -10,24 +10,25 @@ from numpy.typing import NDArray
 
 from spamnb.bayes import formula
 from spamnb.bayes.formula import Field
-from spamnb.bayes.model import Keys, Model
+from spamnb.bayes.model import Keys, Model, Table
 
 KeyArray = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
 
-def arrays(model: Model) -> tuple[KeyArray, Floats]:
-    """Return a model's keys, and its counts in the shape (tokens, classes)."""
-    model.check_rows(0, len(model.keys))
-    counts = np.asarray(model.counts, np.float32)
-    return np.asarray(model.keys, np.uint64), counts.reshape(-1, len(model.classes))
+def arrays(source: Model | Table) -> tuple[KeyArray, Floats]:
+    """Return the keys, and the counts in the shape (tokens, classes)."""
+    keys, counts, width, check_rows = source.table if isinstance(source, Model) else source
+    if check_rows:
+        check_rows(0, len(keys))
+    return np.asarray(keys, np.uint64), np.asarray(counts, np.float32).reshape(-1, width)
 
 
 def with_arrays(model: Model, keys: KeyArray, counts: Floats) -> Model:
     """Return the model with other keys and counts, which it shares rather than copies."""
     flat = np.ascontiguousarray(counts).reshape(-1)
-    return Model(model.classes, model.fields, keys.data, flat.data, *model[4:7])
+    return model._replace(keys=keys.data, counts=flat.data, check_rows=None)
 
 
 def key_array(message: Keys) -> KeyArray:
@@ -41,11 +42,11 @@ def find(keys: KeyArray, wanted: KeyArray) -> tuple[Rows, NDArray[np.bool_]]:
     return rows, keys.take(rows, mode="clip") == wanted if len(keys) else rows < 0
 
 
-def counts_of(model: Model, wanted: KeyArray) -> Floats:
+def counts_of(table: Table, wanted: KeyArray) -> Floats:
     """Return the counts of some tokens, in the shape (tokens, classes)."""
-    keys, counts = arrays(model)
+    keys, counts = arrays(table)
     rows, is_there = find(keys, wanted)
-    found = np.zeros((len(wanted), len(model.classes)), np.float32)
+    found = np.zeros((len(wanted), table.width), np.float32)
     found[is_there] = counts[rows[is_there]]
     return found
 
@@ -90,7 +91,7 @@ def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
 
 def by_field(
     fields: Sequence[Field], sizes: Sequence[int], is_known: NDArray[np.bool_], ratios: NDArray[Any]
-) -> tuple[list[int], list[Any]]:
+) -> tuple[list[int], NDArray[np.float64]]:
     """Return each field's known tokens and its sum of `ratios`, whose last axis is the tokens."""
     starts = list(accumulate(sizes, initial=0))
     for field, size, start in zip(fields, sizes, starts, strict=False):
@@ -103,16 +104,17 @@ def by_field(
     known, sums = np.zeros(len(sizes), np.intp), np.zeros((*ratios.shape[:-1], len(sizes)))
     known[used] = np.add.reduceat(is_known, first, dtype=np.intp)
     sums[..., used] = np.add.reduceat(ratios, first, axis=-1)
-    return known.tolist(), sums.tolist()
+    return known.tolist(), sums
 
 
 class RatioTable:
     """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
 
-    def __init__(self, models: Sequence[Model], ratio: Callable[..., NDArray[Any]]) -> None:
-        keys = reduce(np.union1d, (arrays(model)[0] for model in models))
-        counts = np.hstack([counts_of(model, keys) for model in models], dtype=np.float64)
-        live = has_counts(counts)
+    def __init__(self, tables: Sequence[Table], ratio: Callable[..., NDArray[Any]]) -> None:
+        # The first table is the prior, which alone makes no token known.
+        keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1:]))
+        counts = np.hstack([counts_of(table, keys) for table in tables], dtype=np.float64)
+        live = has_counts(counts[:, 1:])
         # The last row is for the keys that are not found.
         self._ratios = np.append(ratio(counts[live].T, np.log), 0.0)
         self._keys = np.append(keys[live], np.uint64(2**64 - 1))
@@ -129,4 +131,5 @@ class RatioTable:
         while (behind := (found := self._keys.take(rows)) < wanted).any():
             rows += behind
         is_known = found == wanted
-        return by_field(fields, message.sizes, is_known, self._ratios.take(rows) * is_known)
+        known, sums = by_field(fields, message.sizes, is_known, self._ratios.take(rows) * is_known)
+        return known, sums.tolist()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from spamnb.bayes import arrays, formula
+from spamnb.bayes import arrays
 from spamnb.bayes.arrays import Floats
 from spamnb.bayes.model import Example, Model
 from spamnb.bayes.scorer import Scorer, Tally
@@ -12,7 +12,7 @@ from spamnb.bayes.scorer import Scorer, Tally
 LEAD = 3.0  # the least log-odds that a correction wins by, so that near copies follow
 LEAST_MARGIN = 0.1  # by which it passes its cut-off,
 MARGIN = 0.9  # and by which it aims to,
-MOST_MARGIN = 3.9  # unless doubt would make that cost more evidence than this
+MOST_EVIDENCE = 3.9  # unless doubt would make that cost more evidence than this, past the cut-off
 COMMON = 0.5  # a token with this much weight already says more about other mail
 INCREMENTS = tuple(0.05 * 1.4**power for power in range(20))  # the weights added, one by one
 ROUNDS = 3  # corrections may pull against each other
@@ -34,9 +34,9 @@ def correct(
         changed = False
         for example, own_rows in zip(ordered, rows, strict=True):
             wanted = arrays.key_array(example.keys)
-            found = np.hstack([arrays.counts_of(each, wanted) for each in scorers[0].models])
+            found = np.hstack([arrays.counts_of(each, wanted) for each in scorers[0].tables])
             changed |= _settle(scorers, example, found, cutoffs[example.label])
-            counts[own_rows] = found[:, : counts.shape[1]]
+            counts[own_rows] = found[:, 1 : 1 + counts.shape[1]]
         if not changed:
             break
     return arrays.only(model, arrays.has_counts(counts))
@@ -47,14 +47,15 @@ def _settle(scorers: Sequence[Scorer], example: Example, counts: Floats, cutoff:
     label, (_keys, sizes) = example
     particular = 1 / (1 + (counts @ np.array(scorers[0].weights, np.float32) / COMMON) ** 2)
     for done, weight in enumerate(INCREMENTS):
-        is_known, scores, trust = arrays.has_counts(counts), [0.0], [1.0]
+        is_known, scores, undoubted = arrays.has_counts(counts[:, 1:]), [0.0], [0.0]
         for scorer in scorers:
             ratios = scorer.ratio(list(counts.T.astype(np.float64)), np.log)
-            tally = Tally(sizes, *arrays.by_field(scorer.fields, sizes, is_known, ratios))
+            known, sums = arrays.by_field(scorer.fields, sizes, is_known, ratios)
+            tally = Tally(sizes, known, sums.tolist())
             scores.append(scorer.log_odds(tally))
-            trust.append(scorer.trust(tally))
-        aim = min(cutoff + MARGIN, formula.doubted(cutoff + MOST_MARGIN, trust[label]))
-        if scores.pop(label) - max(scores) >= max(aim, cutoff + LEAST_MARGIN, LEAD):
+            undoubted.append(sum(scorer.evidence(tally)))
+        margin = LEAST_MARGIN if undoubted[label] > cutoff + MOST_EVIDENCE else MARGIN
+        if scores.pop(label) - max(scores) >= max(cutoff + margin, LEAD):
             return done > 0
-        counts[:, label] += particular * weight / scorers[0].weights[0]
+        counts[:, 1 + label] += particular * weight / scorers[0].weights[1]
     return True

@@ -1,8 +1,8 @@
 """The mathematics of scoring and learning. docs/method.md gives the reasons.
 
-    ratio(t) = log P(t | spam) - log P(t | ham)                      log_ratio
+    ratio(t) = log P(t | spam) - log P(t | ham)                      backed, log_ratio
     evidence = sum over fields of factor * (sum of its ratios)       evidence
-    log-odds = log prior odds + doubted(evidence)                    doubted
+    log-odds = log prior odds + evidence + padding + doubt           padding, doubt
     learning: counts(t, label) += surprise, for each token t         update
 
 A `Number` is one float in a delivery, which loads no numpy, and a whole array elsewhere.
@@ -10,6 +10,9 @@ A `Number` is one float in a delivery, which loads no numpy, and a whole array e
 
 import math
 from collections.abc import Callable, Sequence
+from enum import IntEnum
+from itertools import compress
+from operator import truediv
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -19,36 +22,45 @@ if TYPE_CHECKING:
 Number = TypeVar("Number", float, "NDArray[np.floating]")
 
 SMOOTHINGS = (0.4, 0.16, 1.0)  # pseudo-counts to average over; learning itself uses the first
-WEIGHT_EXPONENT = 0.6  # a class's counts shrink by this power of all the weight that it has
-MESSAGE_EXPONENT = 0.3  # and by this power of its number of messages
-FIELD_SCALE = 0.42  # brings the sum near true log-odds before any calibration
+WEIGHT_EXPONENT = 0.75  # a class's counts shrink by this power of all the weight that it has
+MESSAGE_EXPONENT = 0.4  # and by this power of its number of messages
+PRIOR_WEIGHT = 1.5  # the pseudo-count of a token that one built-in message has
+PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
+FIELD_SCALE = 0.5  # brings the sum near true log-odds before any calibration
 FIELD_EXPONENT = 0.65  # 0 would make a field's tokens independent witnesses, and 1 a single one
 FIELD_OFFSET = 2.0  # keeps a field of one token from counting in full
 UNKNOWN_SIZE = 0.5  # what a token without counts adds to its field's size
+PADDING_FROM, PADDING_FULL = 2.6, 3.1  # the evidence at which good words start and cease to count
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
-LEAST_HAM = 2.0  # the ham that trust starts from
-ENOUGH_HAM = 40.0  # the ham that earns half of our trust,
-HAM_FOR_SPAM = 4.0  # with this much more for the square root of the spam
-FAMILIARITY_EXPONENT = 8.0  # how fast trust falls as a site knows less of a message
-FAMILIARITY_HAM = 20.0  # the user's own ham at which that doubt is halved
+FAMILIARITY_EXPONENT = 6.0  # how fast trust falls as less of a message is known
+LOPSIDEDNESS = 5.0  # trust is halved when the ham, squared, is only this many times the spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 LEAST_CREDIBILITY = 0.1  # no label is disbelieved altogether
 NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less is not counted
+
+
+class Part(IntEnum):
+    """Where in a message a field's tokens come from."""
+
+    WORDS = 0  # of the body, which anyone can pad
+    STYLE = 1  # of the body
+    TRAITS = 2  # the subject, links, attachments and tricks
+    HEADERS = 3
 
 
 class Field(NamedTuple):
     """How one kind of token is weighed."""
 
     weight: float
+    part: Part
     # If set, the field never favours ham, and its tokens start from this lean towards spam.
     suspicion: float | None = None
-    from_headers: bool = False
 
 
 def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
     """Scale each class's counts, so that a large class does not win by its size.
 
-    Few messages raise a class's counts, except the first's: thin ham is for `trust`.
+    Few messages raise a class's counts, except the first's: thin ham is for `coverage`.
     """
     sizes = [
         WEIGHT_EXPONENT * math.log1p(total) + MESSAGE_EXPONENT * math.log1p(min(count, messages[0]))
@@ -70,6 +82,21 @@ def positive(value: Number) -> Number:
     return (value + abs(value)) / 2
 
 
+def prior_count(messages: int) -> float:
+    """Return the pseudo-count of a token that so many built-in messages have."""
+    return PRIOR_WEIGHT * math.pow(messages, PRIOR_EXPONENT)
+
+
+def backed(ham: Number, spam: Number, prior: Number) -> Number:
+    """Make a token's ham count up from the prior, but never past its spam count.
+
+    So the prior says that a token is no sign of spam. It gives no credit that a spam could borrow.
+    """
+    lacking: Number = positive(spam - ham)
+    beyond: Number = positive(lacking - prior)
+    return ham + lacking - beyond
+
+
 def leaning(ratio: Number, suspicion: float) -> Number:
     """Return the ratio of a token that may not favour ham."""
     return positive(ratio + suspicion)
@@ -84,30 +111,46 @@ def field_factor(field: Field, size: int, known: int) -> float:
 
 def evidence(
     fields: Sequence[Field], sizes: Sequence[int], known: Sequence[int], sums: Sequence[float]
+) -> list[float]:
+    """Return the evidence of each field, from the sum of its ratios."""
+    return [
+        total and total * field_factor(field, size, count)
+        for field, size, count, total in zip(fields, sizes, known, sums, strict=True)
+    ]
+
+
+def padding(fields: Sequence[Field], weighed: Sequence[float]) -> float:
+    """Return the credit of good words that is taken back, since the rest is plainly spam."""
+    pairs = zip(fields, weighed, strict=True)
+    credit = -sum(each for field, each in pairs if each < 0 and field.part == Part.WORDS)
+    plainly = (sum(weighed) + credit - PADDING_FROM) / (PADDING_FULL - PADDING_FROM)
+    return credit * min(max(plainly, 0.0), 1.0)
+
+
+def known_shares(
+    fields: Sequence[Field], sizes: Sequence[int], known: Sequence[int]
 ) -> tuple[float, float]:
-    """Return the evidence of the text and of the headers, from each field's sum of ratios."""
-    parts = [0.0, 0.0]
-    # A model from an older tokenizer lacks the newer fields.
-    for field, size, count, total in zip(fields, sizes, known, sums, strict=False):
-        if total:
-            parts[field.from_headers] += field_factor(field, size, count) * total
-    return parts[0], parts[1]
+    """Return the share of tokens that have counts: of all, and of those outside the body."""
+    outside = [field.part > Part.STYLE for field in fields]
+    return (
+        sum(known) / max(sum(sizes), 1),
+        sum(compress(known, outside)) / max(sum(compress(sizes, outside)), 1),
+    )
 
 
-def ham_trust(ham: int, spam: int) -> float:
-    """Say, from 0 to 1, how well so much ham shows all that good mail can look like."""
-    return (ham + LEAST_HAM) / (ham + ENOUGH_HAM + HAM_FOR_SPAM * math.sqrt(spam + 1))
+def familiarity(shares: Sequence[float], usual: Sequence[float]) -> float:
+    """Say, from 0 to 1, how like learned spam a message is. Padding lowers only the first share."""
+    return math.pow(min(max(map(truediv, shares, usual)), 1.0), FAMILIARITY_EXPONENT)
 
 
-def familiarity(known: float, usually_known: float, own_ham: int) -> float:
-    """Say, from 0 to 1, how far a site may junk a message of whose tokens it knows this share."""
-    exponent = FAMILIARITY_EXPONENT / (1 + (own_ham / FAMILIARITY_HAM) ** 2)
-    return math.pow(known / usually_known, exponent) if known < usually_known else 1.0
+def coverage(ham: int, spam: int) -> float:
+    """Say, from 0 to 1, how well so much ham shows what good mail shares with so much spam."""
+    return 1 / (1 + LOPSIDEDNESS * spam / (ham + 2) ** 2)
 
 
-def doubted(total: float, trust: float) -> float:
-    """Shrink the part of the evidence that would junk a message."""
-    return min(total, SURE_ENOUGH + (total - SURE_ENOUGH) * trust)
+def doubt(total: float, trust: float) -> float:
+    """Return what is taken off the part of the evidence that would junk a message."""
+    return min(SURE_ENOUGH - total, 0.0) * (1 - trust)
 
 
 def surprise(probability: float, classes: int) -> float:

@@ -36,16 +36,35 @@ class Calibration(NamedTuple):
     # The weights of these counts and of a site model's, when one is in use.
     own_weight: float = 1.0
     site_weight: float = 1.0
-    # In a model exported for a site: how much of a message it usually knows, from 0 to 1.
-    usually_known: float | None = None
+    # The share of a new spam's tokens that it usually knows: of all, and of those outside the body.
+    usually_known: tuple[float, float] | None = None
 
 
-def _trusted(_first_row: int, _end_row: int) -> None:
-    """Check nothing: these rows are in memory."""
+class Table(NamedTuple):
+    """Counts under sorted keys. Needs no numpy, so a delivery can read it from a mapped file."""
+
+    keys: Sequence[int]
+    counts: Sequence[float]  # row by row
+    width: int
+    check_rows: Callable[[int, int], None] | None = None  # for a file not yet checked whole
+
+    def counts_of(self, key: int) -> tuple[float, ...]:
+        """Return a token's row."""
+        keys, counts, width, check_rows = self
+        row = bisect_left(keys, key)
+        if check_rows:
+            # If both neighbours are intact, then damage elsewhere has not misled the search.
+            check_rows(row - 1, row + 1)
+        if row == len(keys) or keys[row] != key:
+            return (0.0,) * width
+        return tuple(counts[row * width : (row + 1) * width])
+
+
+NO_PRIOR = Table((), (), 1)
 
 
 class Model(NamedTuple):
-    """Needs no numpy, so that a delivery can read it straight from a mapped file."""
+    """What has been learned."""
 
     classes: tuple[str, ...]
     fields: tuple[Field, ...]
@@ -54,14 +73,10 @@ class Model(NamedTuple):
     totals: tuple[float, ...]
     messages: tuple[int, ...]
     calibration: Calibration = Calibration()
-    check_rows: Callable[[int, int], None] = _trusted
+    prior: Table = NO_PRIOR  # pseudo-counts of the first class, which are not the user's mail
+    check_rows: Callable[[int, int], None] | None = None
 
-    def counts_of(self, key: int) -> tuple[float, ...]:
-        """Return a token's count in each class."""
-        keys, width = self.keys, len(self.classes)
-        row = bisect_left(keys, key)
-        # If both neighbours are intact, then damage elsewhere has not misled the search.
-        self.check_rows(row - 1, row + 1)
-        if row == len(keys) or keys[row] != key:
-            return (0.0,) * width
-        return tuple(self.counts[row * width : (row + 1) * width])
+    @property
+    def table(self) -> Table:
+        """The user's own counts."""
+        return Table(self.keys, self.counts, len(self.classes), self.check_rows)

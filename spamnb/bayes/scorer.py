@@ -7,8 +7,8 @@ from operator import add
 from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb.bayes import formula
-from spamnb.bayes.formula import Number
-from spamnb.bayes.model import Keys, Model
+from spamnb.bayes.formula import Number, Part
+from spamnb.bayes.model import Keys, Model, Table
 
 if TYPE_CHECKING:
     from spamnb.bayes.arrays import RatioTable
@@ -39,18 +39,19 @@ class Scorer:
     """Scores class `target` against class `rival`."""
 
     def __init__(self, model: Model, target: int = 1, rival: int = 0) -> None:
-        self.models: tuple[Model, ...] = (model,)  # a token's counts are theirs, side by side
-        self.weights = [1.0] * len(model.classes)  # of each of those counts
+        self.tables: tuple[Table, ...] = (model.prior, model.table)  # a token's row spans them all
+        self.weights = [0.0] + [1.0] * len(model.classes)  # of each count in such a row
         self.fields, self.calibration = model.fields, model.calibration
         self.messages, self._pair = model.messages, (target, rival)
         self._scales = formula.class_scales(model.totals, model.messages)
+        self._prior_weight = 1.0
         self._table: RatioTable | None = None
 
     def preload(self) -> None:
         """Work out every token's ratio now. Scores stay the same; many of them cost less."""
         from spamnb.bayes.arrays import RatioTable
 
-        self._table = self._table or RatioTable(self.models, self.ratio)
+        self._table = self._table or RatioTable(self.tables, self.ratio)
 
     def ratio(self, counts: Sequence[Number], log: Callable[[Number], Number]) -> Number:
         """Return a token's log-probability ratio, averaged over the smoothings."""
@@ -62,8 +63,8 @@ class Scorer:
         return (total * _GRID + 0.5) // 1 / _GRID
 
     def _scaled(self, counts: Sequence[Number], _smoothing: float) -> tuple[Number, Number]:
-        target, rival = self._pair
-        return counts[target] * self._scales[target], counts[rival] * self._scales[rival]
+        count, rival = (counts[1 + number] * self._scales[number] for number in self._pair)
+        return count, formula.backed(rival, count, counts[0] * self._prior_weight)
 
     def tally(self, message: Keys) -> Tally:
         """Look a message's tokens up."""
@@ -72,34 +73,28 @@ class Scorer:
         if self._table:
             return Tally(message.sizes, *self._table.tally(self.fields, message))
         fields = list(self._search(message))
-        known = [sum(map(any, counts)) for counts, _ratios in fields]
+        known = [sum(any(row[1:]) for row in counts) for counts, _ratios in fields]
         return Tally(message.sizes, known, [sum(ratios) for _counts, ratios in fields])
 
-    def evidence(self, tally: Tally) -> float:
-        """Return the calibrated sum."""
-        text, headers = formula.evidence(self.fields, *tally)
-        return self.calibration.text_scale * text + self.calibration.header_scale * headers
-
-    def trust(self, _tally: Tally) -> float:
-        """Say, from 0 to 1, how far strong evidence for the target is believed."""
-        return 1.0
+    def evidence(self, tally: Tally) -> list[float]:
+        """Return the calibrated evidence of each field."""
+        scales = self.calibration.text_scale, self.calibration.header_scale
+        weighed = zip(self.fields, formula.evidence(self.fields, *tally), strict=True)
+        return [each * scales[field.part == Part.HEADERS] for field, each in weighed]
 
     def log_odds(self, tally: Tally) -> float:
         """Return the sum of all shares."""
-        return formula.doubted(self.evidence(tally), self.trust(tally))
+        return sum(self.evidence(tally))
 
     def shares(self, message: Keys) -> Iterator[Share]:
         """Yield the share of each token that has one, and of every sign of deceit."""
-        tally = self.tally(message)
-        shrink = self.log_odds(tally) / total if (total := self.evidence(tally)) else 1.0
+        factors = self.evidence(self.tally(message)._replace(sums=[1.0] * len(self.fields)))
         for index, (found, ratios) in enumerate(self._search(message)):
-            field = self.fields[index]
-            unit = tally._replace(sums=[float(other == index) for other in range(index + 1)])
-            factor = shrink * self.evidence(unit)
+            suspicion, factor = self.fields[index].suspicion, factors[index]
             for position, (counts, ratio) in enumerate(zip(found, ratios, strict=True)):
-                if ratio or field.suspicion is not None:
-                    own = counts[self._pair[0]], counts[self._pair[1]]
-                    from_site = factor * self._from_site(counts, field.suspicion)
+                if ratio or suspicion is not None:
+                    own = counts[1 + self._pair[0]], counts[1 + self._pair[1]]
+                    from_site = factor * self._from_site(counts, suspicion)
                     yield Share(index, position, factor * ratio, from_site, own)
 
     def _from_site(self, _counts: Sequence[float], _suspicion: float | None) -> float:
@@ -109,8 +104,8 @@ class Scorer:
         """Yield each field's counts and ratios, without numpy."""
         # Tokens learned from the same messages have the same counts.
         ratio = cache(partial(self.ratio, log=math.log))
-        for field, span in zip(self.fields, message.spans(), strict=False):
-            counts, *others = (list(map(m.counts_of, message.values[span])) for m in self.models)
+        for field, span in zip(self.fields, message.spans(), strict=True):
+            counts, *others = (list(map(t.counts_of, message.values[span])) for t in self.tables)
             for more in others:
                 counts = list(map(add, counts, more))
             ratios = list(map(ratio, counts))
@@ -120,15 +115,27 @@ class Scorer:
 
 
 class SpamScorer(Scorer):
-    """Scores spam against ham, and doubts evidence that too little good mail has tested."""
+    """Scores spam against ham. It sees through padding, and doubts what little mail has tested."""
 
-    def trust(self, tally: Tally) -> float:
-        """Say, from 0 to 1, how far this message may be junked."""
-        trust, usual = formula.ham_trust(*self.messages), self.models[-1].calibration.usually_known
-        if usual is None:
-            return trust
-        own_ham = sum(model.messages[0] for model in self.models[:-1])
-        return trust * formula.familiarity(sum(tally.known) / sum(tally.sizes), usual, own_ham)
+    def trust(self, tally: Tally) -> tuple[float, float]:
+        """Return how familiar the message is, and how well the ham covers the spam."""
+        shares = formula.known_shares(self.fields, tally.sizes, tally.known)
+        usual = self.calibration.usually_known
+        return formula.familiarity(shares, usual) if usual else 1.0, formula.coverage(
+            *self.messages
+        )
+
+    def reckon(self, tally: Tally) -> tuple[float, float, float]:
+        """Return the tokens' evidence, and the shares of padding and of doubt."""
+        weighed = self.evidence(tally)
+        total, padding = sum(weighed), formula.padding(self.fields, weighed)
+        is_sure = total + padding > formula.SURE_ENOUGH
+        trust = math.prod(self.trust(tally)) if is_sure else 1.0
+        return total, padding, formula.doubt(total + padding, trust)
+
+    def log_odds(self, tally: Tally) -> float:
+        """Return the sum of all shares."""
+        return sum(self.reckon(tally))
 
 
 def class_scorers(model: Model) -> list[Scorer]:

@@ -21,13 +21,14 @@ class SiteScorer(SpamScorer):
 
     def __init__(self, model: Model, site: Model) -> None:
         super().__init__(model)
-        self.models, own = (model, site), model.calibration
-        self.weights = [own.own_weight] * 2 + [own.site_weight] * 2
+        self.tables, own = (*self.tables, site.table), model.calibration
+        self.weights = [0.0] + [own.own_weight] * 2 + [own.site_weight] * 2
+        self._prior_weight, self._site_weight = own.own_weight, own.site_weight
         site_scales = formula.class_scales(site.totals, site.messages)
         self._site_scales = [scale * own.site_weight for scale in site_scales]
         self._scales = [scale * own.own_weight for scale in self._scales]
         pairs = zip(model.messages, site.messages, strict=True)
-        self.messages = tuple(mine + math.ceil(own.site_weight * theirs) for mine, theirs in pairs)
+        self.messages = tuple(ours + math.ceil(own.site_weight * others) for ours, others in pairs)
         share = own.site_weight / (own.site_weight + own.own_weight) if any(model.messages) else 1
 
         def mix(mine: float, theirs: float) -> float:
@@ -38,17 +39,22 @@ class SiteScorer(SpamScorer):
             mix(own.text_scale, site.calibration.text_scale),
             mix(own.header_scale, site.calibration.header_scale),
         )
+        usual = [each.calibration.usually_known for each in (model, site)]
+        if (mine := usual[0] or usual[1]) and (theirs := usual[1] or usual[0]):
+            mixed = mix(mine[0], theirs[0]), mix(mine[1], theirs[1])
+            self.calibration = self.calibration._replace(usually_known=mixed)
 
     def _scaled(self, counts: Sequence[Number], smoothing: float) -> tuple[Number, Number]:
         spam, ham = super()._scaled(counts, smoothing)
-        site_ham = counts[2] * self._site_scales[0] + smoothing
-        site_spam = counts[3] * self._site_scales[1] + smoothing
+        site_ham, site_spam = counts[3] * self._site_scales[0], counts[4] * self._site_scales[1]
+        site_ham = formula.backed(site_ham, site_spam, counts[0] * self._site_weight) + smoothing
+        site_spam = site_spam + smoothing
         # The same ratio in a bounded sum. The smoothing is added back by the formula.
         bound = STRENGTH / (formula.positive(site_ham + site_spam - STRENGTH) + STRENGTH)
         return spam + site_spam * bound - smoothing, ham + site_ham * bound - smoothing
 
     def _from_site(self, counts: Sequence[float], suspicion: float | None) -> float:
-        ratio = self.ratio((0.0, 0.0, *counts[2:]), math.log)
+        ratio = self.ratio((counts[0], 0.0, 0.0, *counts[3:]), math.log)
         return ratio if suspicion is None else formula.leaning(ratio, suspicion)
 
 
@@ -64,7 +70,7 @@ def balanced(model: Model, own_bits: float, site: Model, sample: Iterable[Exampl
     """
     from spamnb.bayes.calibration import credible
 
-    scorer = SpamScorer(site)
+    scorer = SpamScorer(site._replace(prior=model.prior))
     scorer.preload()
     site_bits, sizes = 0.0, [0, 0]
     for label, keys in sample:

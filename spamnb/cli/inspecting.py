@@ -18,7 +18,7 @@ _TELLING_WORDS = 10
 def status(model: str) -> None:
     """Show what the model has learned, and how ready it is."""
     state = inspection.status(model)
-    counts, _vocabulary, history = state.trained
+    counts, history = state.trained.model, state.trained.history
     sizes = zip(counts.messages, counts.classes, strict=True)
     ledger = (
         "no ledger" if state.ledger_size is None else f"ledger {state.ledger_size / 1e6:.1f} MB"

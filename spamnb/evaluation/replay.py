@@ -66,9 +66,9 @@ class Corpus:
 
     def read(self, places: Iterable[Place], jobs: int | None) -> None:
         """Add the messages that `train` would learn, in the order given."""
-        student, taught = Student(), [place for place in places if place.label]
+        student, taught = Student(), [place for place in places if place.label in SPAM_CLASSES]
 
-        def study(mail: Mail) -> tuple[Lesson, Flags, bytes, tuple[str, str]]:
+        def study(_number: int, mail: Mail) -> tuple[Lesson, Flags, bytes, tuple[str, str]]:
             message = checked_mail(mail.data)
             return student.study(message), mail.flags, message.data, heading(message)
 

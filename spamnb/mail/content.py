@@ -27,8 +27,7 @@ class Content:
         self.links: list[Link] = []
         self.images: list[str] = []
         self.attachments: list[Attachment] = []
-        # Dictionaries stand in for ordered sets, so that sums come out the same on every run.
-        self.markup: dict[bytes, None] = {}
+        # An ordered set, so that sums come out the same on every run.
         self.tricks: dict[str, None] = {}
         self.hidden_length = 0
         self.split_words = 0

@@ -77,8 +77,8 @@ class HtmlReader:
                 else:
                     if tag in _BREAKS_WORDS:
                         pieces.append(" ")
-                    if inner.legible or tag == "img":
-                        self._add_markup(tag, attributes)
+                    if tag == "img":
+                        images.append(attributes.get("src") or "")
                     links_open += tag == "a"
                     open_elements.append((node, tag, look, len(pieces), len(images)))
                     node, look = node.first_child, inner
@@ -96,12 +96,3 @@ class HtmlReader:
             self._pieces.append(" ")
         else:
             self._content.hidden_length += sum(map(str.isalnum, text))
-
-    def _add_markup(self, tag: str, attributes: dict[str, str | None]) -> None:
-        markup = self._content.markup
-        markup[tag.lower().encode()] = None
-        for name, value in attributes.items():
-            if value and len(value) <= 20:
-                markup[f"{tag} {name}={value}".lower().encode()] = None
-        if tag == "img":
-            self._content.images.append(attributes.get("src") or "")

@@ -36,23 +36,27 @@ _SPAM = _names(
     Correo basura, Спам, Нежелательная почта, Нежелательные, Нежелательные сообщения,
     垃圾邮件, 垃圾郵件, 垃圾信件, 垃圾信件匣, 垃圾箱, 迷惑メール, 迷惑メールフォルダ, スパム"""
 )
+_SENT = _names(
+    """sent, sent items, sent mail, sent messages, Gesendet, Gesendete Elemente,
+    Gesendete Objekte, Gesendete Nachrichten, Envoyés, Éléments envoyés,
+    Messages envoyés, Enviado, Enviados, Elementos enviados, Mensajes enviados,
+    Отправленные, 已发送, 已发送邮件, 已发邮件, 寄件備份,
+    已傳送, 送信済み, 送信済みアイテム, 送信済みメール, 送信済みトレイ"""
+)
 _SKIP = _names(
-    """trash, bin, deleted, deleted items, deleted messages, deleted mail, wastebasket, expunged,
-    draft, drafts, postponed, templates, sent, sent items, sent mail, sent messages, outbox,
-    unsent messages, unsure, maybe spam, probably spam, quarantine, virtual,
-    all, all mail, all messages, all mail including spam and trash,
-    Papierkorb, Gelöscht, Gelöschte Elemente, Gelöschte Objekte, Gelöschte Nachrichten, Entwürfe,
-    Entwuerfe, Entwurf, Vorlagen, Gesendet, Gesendete Elemente, Gesendete Objekte,
-    Gesendete Nachrichten, Postausgang, Quarantäne, Alle Nachrichten, Alle E-Mails,
-    Corbeille, Éléments supprimés, Messages supprimés, Brouillons, Modèles, Envoyés,
-    Éléments envoyés, Messages envoyés, Boîte d'envoi, Quarantaine, Tous les messages,
-    Papelera, Eliminados, Elementos eliminados, Borradores, Plantillas, Enviado, Enviados,
-    Elementos enviados, Mensajes enviados, Bandeja de salida, Cuarentena, Todos los mensajes,
-    Корзина, Удаленные, Черновики, Шаблоны, Отправленные, Исходящие, Карантин, Вся почта,
-    已删除, 已删除邮件, 已刪除, 已刪除郵件, 刪除的郵件, 废件箱, 废纸篓, 回收站, 垃圾桶, 草稿,
-    草稿箱, 草稿夹, 已发送, 已发送邮件, 已发邮件, 寄件備份, 已傳送, 发件箱, 寄件匣, 隔离,
-    隔离区, 所有邮件, 全部郵件, ゴミ箱, ごみ箱, 削除済みアイテム, 削除済み, 下書き, 送信済み,
-    送信済みアイテム, 送信済みメール, 送信済みトレイ, 送信トレイ, 隔離, すべてのメール"""
+    """trash, bin, deleted, deleted items, deleted messages, deleted mail, wastebasket,
+    expunged, draft, drafts, postponed, templates, outbox, unsent messages, unsure,
+    maybe spam, probably spam, quarantine, virtual, all, all mail, all messages,
+    all mail including spam and trash, Papierkorb, Gelöscht, Gelöschte Elemente,
+    Gelöschte Objekte, Gelöschte Nachrichten, Entwürfe, Entwuerfe, Entwurf, Vorlagen,
+    Postausgang, Quarantäne, Alle Nachrichten, Alle E-Mails, Corbeille,
+    Éléments supprimés, Messages supprimés, Brouillons, Modèles, Boîte d'envoi,
+    Quarantaine, Tous les messages, Papelera, Eliminados, Elementos eliminados,
+    Borradores, Plantillas, Bandeja de salida, Cuarentena, Todos los mensajes, Корзина,
+    Удаленные, Черновики, Шаблоны, Исходящие, Карантин, Вся почта, 已删除, 已删除邮件, 已刪除,
+    已刪除郵件, 刪除的郵件, 废件箱, 废纸篓, 回收站, 垃圾桶, 草稿, 草稿箱,
+    草稿夹, 发件箱, 寄件匣, 隔离, 隔离区, 所有邮件, 全部郵件, ゴミ箱,
+    ごみ箱, 削除済みアイテム, 削除済み, 下書き, 送信トレイ, 隔離, すべてのメール"""
 )
 # Beside Spam, these hold only views such as Important and Starred, in whatever language.
 _GMAIL = ("[gmail]", "[google mail]")
@@ -83,6 +87,8 @@ def role_of(path: Sequence[str]) -> Role | None:
     keys = {_key(_NUMBERED.sub("", level.lower())) for level in path}
     if keys & _SKIP:
         return Role.SKIP
+    if keys & _SENT:
+        return Role.SENT
     if keys & _SPAM:
         return Role.SPAM
     if any(level.lower() in _GMAIL for level in path):

@@ -21,7 +21,7 @@ def everything(mailboxes: Sequence[Mailbox]) -> Iterator[Listed]:
 
 
 def read_each(
-    work: Callable[[Mail], Outcome],
+    work: Callable[[int, Mail], Outcome],
     mailboxes: Sequence[Mailbox],
     listed: Iterable[Listed],
     jobs: int | None,
@@ -30,7 +30,7 @@ def read_each(
 
     def attempt(number: int, entry: Entry) -> Outcome | MailError:
         try:
-            return work(mailboxes[number].read(entry))
+            return work(number, mailboxes[number].read(entry))
         except MailError as error:
             return MailError(str(error))  # without the traceback, which holds the message
 

@@ -32,6 +32,11 @@ class Place(NamedTuple):
     outright: bool  # the user gave the label, so the folder's name did not
     sorts: bool = False  # the label is the folder itself
 
+    @property
+    def is_sent(self) -> bool:
+        """Whether it teaches only whom the user writes to."""
+        return self.label == Role.SENT and not self.sorts
+
 
 def assign(sources: Sources, known: Known | None = None) -> list[Place]:
     """Return every folder with its label."""

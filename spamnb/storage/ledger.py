@@ -11,8 +11,10 @@ from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
 from spamnb.labels import Verdict
 from spamnb.mailboxes.mailbox import Flags
+from spamnb.senders import Correspondents, Sent
 from spamnb.storage import files
 from spamnb.storage.model_file import NewerFormatError
+from spamnb.tokens import tokenizer
 
 FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"spnb")
@@ -35,11 +37,24 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     "CREATE TABLE marks (generation INTEGER PRIMARY KEY, mark INTEGER NOT NULL)",
     "INSERT INTO marks SELECT generation, 0 FROM state",
+    "ALTER TABLE messages ADD author INTEGER",
+    """CREATE TABLE sent (
+        key INTEGER, identity BLOB, is_own INTEGER, arrived INTEGER NOT NULL,
+        added INTEGER NOT NULL, PRIMARY KEY (key, identity, is_own)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX sent_messages ON sent (identity)",
     "ALTER TABLE copies ADD flags INTEGER NOT NULL DEFAULT 1",
     "ALTER TABLE copies ADD verdict TEXT",
     "ALTER TABLE copies ADD is_there INTEGER NOT NULL DEFAULT 1",
 )
-_RECORDS = "SELECT identity, nullif(label, ''), added, corrected, arrived, tokenizer FROM messages"
+_RECORDS = """SELECT identity, nullif(label, ''), added, corrected, arrived, tokenizer, author
+    FROM messages"""
+# Junking a sender's mail bars them, until the user writes to them again.
+_BARRED = """SELECT key FROM sent WHERE is_own UNION SELECT author FROM messages AS junked
+    WHERE label = 'spam' AND author NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM sent WHERE key = junked.author AND arrived > junked.arrived
+        AND added >= max(junked.added, junked.corrected)
+    ) ORDER BY 1"""
 _FORMATS = (_FORMAT_1, _FORMAT_2)
 
 
@@ -60,6 +75,7 @@ class Record(NamedTuple):
     corrected: int  # the generation of the user's correction, or 0
     arrived: int
     tokenizer: int
+    author: int | None = None  # the key of its From address
 
 
 class Copy(NamedTuple):
@@ -204,12 +220,13 @@ class Ledger:
         """Return a message's keys, unless it was removed meanwhile."""
         query = "SELECT keys, sizes FROM tokens WHERE identity = ?"
         rows = self._run(query, (record.identity,)).fetchall()
-        return Keys(array("Q", rows[0][0]), array("I", rows[0][1])) if rows else None
+        keys = Keys(array("Q", rows[0][0]), array("I", rows[0][1])) if rows else None
+        return tokenizer.from_version_1(keys) if keys and record.tokenizer == 1 else keys
 
     def put(self, record: Record, keys: Keys | None = None) -> None:
         """Add or change a message."""
         row = record._replace(label=str(record.label or ""))
-        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         if keys:
             query = "INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)"
             self._run(query, (record.identity, keys.sizes, keys.values))
@@ -222,6 +239,26 @@ class Ledger:
         if with_copies:
             gone = set(identities)
             self.change_copies([copy for copy in self.copies() if copy.identity in gone], [])
+
+    def add_sent(self, identity: bytes, sent: Sent, arrived: int, generation: int) -> bool:
+        """Note a message that the user sent. Return whether it was new."""
+        keys = [(key, False) for key in sent.written] + [(key, True) for key in sent.authors]
+        rows = [(key, identity, is_own, arrived, generation) for key, is_own in keys]
+        return (
+            self._run_many("INSERT OR IGNORE INTO sent VALUES (?, ?, ?, ?, ?)", rows).rowcount > 0
+        )
+
+    def remove_sent(self, identity: bytes) -> bool:
+        """Forget a message that the user sent. Return whether it was known."""
+        return self._run("DELETE FROM sent WHERE identity = ?", (identity,)).rowcount > 0
+
+    def correspondents(self) -> Correspondents:
+        """Return whom the user has written to, and who is barred."""
+        written = self._run(
+            "SELECT DISTINCT key FROM sent WHERE NOT is_own ORDER BY key"
+        ).fetchall()
+        barred = self._run(_BARRED).fetchall() if written else []
+        return Correspondents([key for (key,) in written], [key for (key,) in barred])
 
     def words(self) -> dict[int, bytes]:
         """Return the readable words by key."""

@@ -8,22 +8,22 @@ import stat
 import struct
 from array import array
 from collections.abc import Sequence
-from functools import partial
 from typing import IO, Any, NamedTuple
 from zlib import crc32
 
-from spamnb.bayes.formula import SMOOTHINGS, Field
-from spamnb.bayes.model import Calibration, Model
+from spamnb.bayes.formula import SMOOTHINGS
+from spamnb.bayes.model import Calibration, Model, Table
 from spamnb.errors import ModelError
-from spamnb.labels import SPAM_CLASSES
+from spamnb.senders import Correspondents
 from spamnb.storage.zip_index import Member, npy_members
+from spamnb.tokens.fields import weighing
 from spamnb.tokens.vocabulary import Vocabulary
 
 FORMAT = 2
 _PAGE = 4096
 _PAGED = ("keys", "counts", "words", "word_groups")
 _CHECKED_AT_ONCE = 2 << 20  # one message touches nearly every page of a file this small
-_LARGEST_FILE, _LARGEST_HEADER, _MOST_CLASSES, _MOST_FIELDS = 1 << 28, 1 << 20, 1000, 256
+_LARGEST_FILE, _LARGEST_HEADER, _MOST_CLASSES = 1 << 28, 1 << 20, 1000
 
 
 class NewerFormatError(ModelError):
@@ -58,6 +58,7 @@ class Trained(NamedTuple):
     model: Model
     vocabulary: Vocabulary
     history: History
+    correspondents: Correspondents = Correspondents()
 
 
 def ledger_beside(path: str) -> str:
@@ -71,7 +72,7 @@ def write(file: IO[bytes], trained: Trained) -> None:
 
     from spamnb.bayes.arrays import arrays
 
-    model, vocabulary, history = trained
+    model, vocabulary, history, correspondents = trained
     keys, counts = arrays(model)
     paged: dict[str, Any] = {
         "keys": keys,
@@ -83,10 +84,15 @@ def write(file: IO[bytes], trained: Trained) -> None:
     for name in _PAGED:
         data = paged[name].tobytes()
         checksums.extend(crc32(data[start : start + _PAGE]) for start in range(0, len(data), _PAGE))
-    header = {name: getattr(model, name) for name in ("classes", "messages", "totals", "fields")}
+    header = {name: getattr(model, name) for name in ("classes", "messages", "totals")}
     header |= {"calibration": model.calibration._asdict(), "history": history._asdict()}
     described = np.frombuffer(json.dumps({"format": FORMAT} | header).encode(), np.uint8)
-    np.savez(file, header=described, checksums=np.asarray(checksums, np.uint32), **paged)
+    small: dict[str, Any] = {
+        "prior_keys": np.asarray(model.prior.keys, np.uint64),
+        "prior_counts": np.asarray(model.prior.counts, np.float32),
+        **{name: np.asarray(keys, np.uint64) for name, keys in correspondents._asdict().items()},
+    }
+    np.savez(file, header=described, checksums=np.asarray(checksums, np.uint32), **paged, **small)
 
 
 def read(path: str, *, whole: bool = False) -> Trained:
@@ -108,7 +114,7 @@ def read(path: str, *, whole: bool = False) -> Trained:
         raise ModelError(cause, "check its owner and mode") from None
     try:
         return _parse(path, npy_members(memoryview(data)), damaged, whole)
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError, struct.error):
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError, struct.error):
         raise damaged from None
 
 
@@ -117,35 +123,44 @@ def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bo
     header = json.loads(bytes(members["header"].data))
     if header["format"] > FORMAT:
         raise NewerFormatError(path, header["format"])
-    _require(not whole or all(member.is_intact() for member in members.values()))
+    checked = (member for name, member in members.items() if whole or name not in _PAGED)
+    _require(all(member.is_intact() for member in checked))
+
+    def small(name: str, kind: Any) -> Sequence[Any]:
+        return members[name].data.cast(kind) if header["format"] > 1 else ()
+
     classes = tuple(map(str, header["classes"]))
     pages = _Pages(members, len(classes), damaged)
     calibration = header["calibration"]
     smoothing_weights = tuple(map(_amount, calibration["smoothing_weights"]))
-    *scales, usually_known = (_amount(calibration[name] or 0) for name in Calibration._fields[1:])
+    text, headers, own, site = (_amount(calibration[name]) for name in Calibration._fields[1:-1])
+    # Format 1 has one share, which is 0 but in a site's export.
+    shares = calibration["usually_known"] or 0
+    overall, outside = map(_amount, shares if isinstance(shares, list) else [shares] * 2)
+    usual = (overall, outside) if overall and outside else None
     model = Model(
         classes,
-        tuple(
-            Field(_amount(weight), None if suspicion is None else _amount(suspicion), bool(headers))
-            for weight, suspicion, headers in header["fields"]
-        ),
+        weighing(classes),
         members["keys"].data.cast("Q"),
         members["counts"].data.cast("f"),
         tuple(map(_amount, header["totals"])),
         tuple(int(_amount(count)) for count in header["messages"]),
-        Calibration(smoothing_weights, *scales)._replace(usually_known=usually_known or None),
+        Calibration(smoothing_weights, text, headers, own, site, usual),
+        Table(small("prior_keys", "Q"), small("prior_counts", "f"), 1),
     )
     _require(0 < len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
-    _require(classes == SPAM_CLASSES or all(field.suspicion is None for field in model.fields))
+    _require(len(model.prior.keys) == len(model.prior.counts))
     _require(len(model.counts) == len(model.keys) * len(classes))
     _require(len(model.calibration.smoothing_weights) == len(SMOOTHINGS))
-    _require(len(model.fields) <= _MOST_FIELDS and len(pages.word_groups) > 1)
+    _require(len(pages.word_groups) > 1)
     recorded = History._field_defaults | header["history"]
     history = History(*(kind(recorded[name]) for name, kind in History.__annotations__.items()))
-    words = partial(Vocabulary, members["words"].data, pages.word_groups)
-    if whole:
-        return Trained(model, words(), history)
-    return Trained(model._replace(check_rows=pages.check_rows), words(pages.check_groups), history)
+    words = Vocabulary(
+        members["words"].data, pages.word_groups, None if whole else pages.check_groups
+    )
+    correspondents = Correspondents(*(small(name, "Q") for name in Correspondents._fields))
+    model = model if whole else model._replace(check_rows=pages.check_rows)
+    return Trained(model, words, history, correspondents)
 
 
 def _require(condition: bool) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from spamnb.bayes.formula import Field
+from spamnb.bayes.formula import Field, Part
+from spamnb.labels import SPAM_CLASSES
 from spamnb.tokens import headers, text, warning_signs
 from spamnb.tokens.view import View
 
@@ -12,31 +13,39 @@ class Row(NamedTuple):
     """One kind of token."""
 
     name: str
+    number: int  # seeds its keys, so it never changes
     weighing: Field
     extract: Callable[[View], Iterable[bytes]]
 
 
-# Models and ledgers know a field by its position, so new ones go at the end.
+# The ledger knows a field by its position, so new ones go at the end.
 FIELDS = (
-    Row("body", Field(1.0), lambda view: view.body_words),
-    Row("phrase", Field(1.0), text.phrases),
-    Row("subject", Field(1.3), text.subject),
-    Row("subject-shape", Field(0.7), text.subject_shapes),
-    Row("capitals", Field(1.0), text.capitals),
-    Row("word-shape", Field(1.0), text.word_shapes),
-    Row("layout", Field(1.0), text.layout),
-    Row("edges", Field(1.0), text.edges),
-    Row("link", Field(1.3), text.links),
-    Row("sender", Field(1.0, from_headers=True), headers.sender),
-    Row("route", Field(1.5, from_headers=True), headers.route),
-    Row("header", Field(1.0, from_headers=True), headers.other),
-    Row("structure", Field(1.5, from_headers=True), headers.structure),
-    Row("format", Field(1.3), headers.formats),
-    Row("attachment", Field(1.0), text.attachments),
-    Row("html", Field(0.15, suspicion=0.0), lambda view: view.content.markup),
-    Row("warning", Field(1.0, suspicion=0.0), warning_signs.warnings),
-    Row("disguise", Field(1.0, suspicion=0.7), warning_signs.disguises),
+    Row("body", 0, Field(1.0, Part.WORDS), lambda view: view.body_words),
+    Row("phrase", 1, Field(1.0, Part.WORDS), text.phrases),
+    Row("subject", 2, Field(1.8, Part.TRAITS), text.subject),
+    Row("subject-shape", 3, Field(0.7, Part.TRAITS), text.subject_shapes),
+    Row("word-shape", 5, Field(0.5, Part.STYLE), text.word_shapes),
+    Row("layout", 6, Field(1.0, Part.STYLE), text.layout),
+    Row("edges", 7, Field(1.0, Part.WORDS), text.edges),
+    Row("link", 8, Field(1.3, Part.TRAITS), text.links),
+    Row("sender", 9, Field(1.0, Part.HEADERS), headers.sender),
+    Row("route", 10, Field(2.0, Part.HEADERS), lambda view: view.route.tokens()),
+    Row("header", 11, Field(1.0, Part.HEADERS), headers.other),
+    Row("structure", 12, Field(1.8, Part.HEADERS), headers.structure),
+    Row("format", 13, Field(1.3, Part.TRAITS), headers.formats),
+    Row("attachment", 14, Field(1.0, Part.TRAITS), text.attachments),
+    Row("warning", 16, Field(1.0, Part.TRAITS, suspicion=0.0), warning_signs.warnings),
+    Row("disguise", 17, Field(1.0, Part.TRAITS, suspicion=0.75), warning_signs.disguises),
+    Row("signer", 18, Field(1.0, Part.HEADERS), headers.signers),
 )
 FIELD_NAMES = tuple(row.name for row in FIELDS)
 BODY, SUBJECT = FIELD_NAMES.index("body"), FIELD_NAMES.index("subject")
 WORD_FIELDS = (BODY, SUBJECT)  # whose single words are kept readable
+
+
+def weighing(classes: tuple[str, ...]) -> tuple[Field, ...]:
+    """Return how a model weighs the fields. Suspicion has a direction only from ham to spam."""
+    is_spam = classes == SPAM_CLASSES
+    return tuple(
+        row.weighing if is_spam else row.weighing._replace(suspicion=None) for row in FIELDS
+    )

@@ -7,6 +7,7 @@ whatever delivery agents and mail clients add, including the ones not yet invent
 import re
 from collections.abc import Iterator
 
+from spamnb.mail import addresses
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
 from spamnb.tokens import hosts, style, words
@@ -25,9 +26,11 @@ _STRUCTURAL = frozenset(
 ).union(_SENDER, _OTHER)
 
 _MIXED_RUN = re.compile(rb"[9Aa]+")
-_PROTOCOL = re.compile(rb" with ([a-z]{1,12})")
-_HOST_CHARACTERS = bytes(c if bytes([c]).isalnum() or c in b".-" else 32 for c in range(256))
-_DOT = ord(".")
+_SIGNERS = {
+    b"dkim-signature": re.compile(rb"(?:^|;)\s*+d=([\w.-]+)"),
+    b"return-path": re.compile(rb"^[^@]*+@([\w.-]+)"),
+    b"list-unsubscribe": re.compile(rb"(?://|@)([\w.-]+)"),
+}
 
 
 def sender(view: View) -> list[bytes]:
@@ -66,16 +69,18 @@ def formats(view: View) -> list[bytes]:
     return [*view.content.text_types, b"mime-version:" + version]
 
 
-def route(view: View) -> list[bytes]:
-    """Return the hosts that relayed it, with their domains and networks."""
-    # A hop by LMTP is the delivery agent's own.
-    hops = [hop for hop in view.headers.values.get(b"received", ()) if b"LMTP" not in hop]
-    text = b" ".join(hops).lower()
-    found = [b"with " + protocol for protocol in dict.fromkeys(_PROTOCOL.findall(text))]
-    for name in dict.fromkeys(text.translate(_HOST_CHARACTERS).split()):
-        if _DOT in name:
-            found += hosts.with_parents(name)
-    return found
+def signers(view: View) -> Iterator[bytes]:
+    """Yield who signed it and takes its bounces and unsubscriptions, and if that is its author."""
+    headers = view.headers
+    author = (addresses.author(headers) or b"").partition(b"@")[2]
+    for name, pattern in _SIGNERS.items():
+        for host in pattern.findall(b";".join(headers.values.get(name, ()))[:8000].lower())[:4]:
+            if not view.route.is_own(host):
+                yield from (name + b":" + domain for domain in hosts.with_parents(host)[:-1])
+                yield name + (b" agrees" if hosts.same_owner(host, author) else b" differs")
+    if view.urls and author:
+        agrees = any(hosts.same_owner(url.host, author) for url in view.urls[:50])
+        yield b"links agree" if agrees else b"links differ"
 
 
 def structure(view: View) -> Iterator[bytes]:

@@ -27,11 +27,6 @@ def subject_shapes(view: View) -> Iterable[bytes]:
     return [outline[start : start + 4] for start in range(len(outline))]
 
 
-def capitals(view: View) -> Iterable[bytes]:
-    """Return the words written in capitals."""
-    return chain.from_iterable(words.capitals(p.plain) for p in (*view.passages, view.subject))
-
-
 def word_shapes(view: View) -> Iterable[bytes]:
     """Return the outlines of the first words of each part."""
     return chain.from_iterable(style.word_shapes(passage.shaped) for passage in view.passages)

@@ -13,7 +13,7 @@ from spamnb.tokens.fields import FIELDS
 from spamnb.tokens.view import Respell, View
 
 # Raise this whenever a message would give other tokens; training then reads the mail again.
-VERSION = 1
+VERSION = 2
 
 # The distinct tokens of each field, in the order found.
 Tokens = list[dict[bytes, None]]
@@ -38,7 +38,14 @@ def all_keys(tokens: Tokens) -> Keys:
     return Keys(values, array("I", map(len, tokens)))
 
 
+def from_version_1(old: Keys) -> Keys:
+    """Lay out keys that the first tokenizer gave. Its fields stood in order of number."""
+    spans = dict(enumerate(old.spans()))
+    fields = [old.values[spans.get(row.number, slice(0))] for row in FIELDS]
+    return Keys(array("Q", b"".join(fields)), array("I", map(len, fields)))
+
+
 @cache
 def _seed(field: int) -> int:
     # Under neighbouring seeds, short inputs that differ by a bit or two hash alike.
-    return xxh3_64_intdigest(b"%d" % field)
+    return xxh3_64_intdigest(b"%d" % FIELDS[field].number)

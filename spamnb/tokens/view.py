@@ -8,6 +8,7 @@ from spamnb import limits
 from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.tokens import style, urls, words
+from spamnb.tokens.route import Route
 
 _OTHER_FILTERS_TAG = re.compile(
     r"[\[{(*]{1,5} ?(?:(?:possible|probable|suspected) )?(?:spam|junk)\b"
@@ -42,6 +43,7 @@ class View:
             self.passages.append(self._passage(text[:room]))
             self.body_words |= self.passages[-1].distinct
             room -= min(len(text), room)
+        self.route = Route(message.headers)
         self.urls = urls.found_in(content)
 
     def _passage(self, text: str) -> Passage:

@@ -31,10 +31,6 @@ def skeleton(word: bytes) -> bytes:
     return plain[:1] + bytes(sorted(set(plain.translate(None, b"aeiou"))))
 
 
-def _trusted(_start: int, _end: int) -> None:
-    """Check nothing: these bytes are in memory."""
-
-
 class Vocabulary:
     """Lines of "word count", in groups by skeleton, so that a look-up reads one group."""
 
@@ -42,7 +38,7 @@ class Vocabulary:
         self,
         lines: bytes | memoryview,
         bounds: Sequence[int],
-        check_group: Callable[[int, int], None] = _trusted,
+        check_group: Callable[[int, int], None] | None = None,
     ) -> None:
         self.lines, self.bounds, self._check_groups = lines, bounds, check_group
         self._all: frozenset[bytes] | None = None
@@ -82,6 +78,7 @@ class Vocabulary:
         return self._read(0, len(self.bounds) - 1)
 
     def _read(self, first: int, end: int) -> dict[bytes, int]:
-        self._check_groups(first, end)
+        if self._check_groups:
+            self._check_groups(first, end)
         items = bytes(self.lines[self.bounds[first] : self.bounds[end]]).split()
         return dict(zip(items[::2], map(int, items[1::2]), strict=False))

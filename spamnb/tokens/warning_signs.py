@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
+from spamnb.mail import addresses
 from spamnb.mail.content import Content
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
 from spamnb.tokens import hosts, urls
 from spamnb.tokens.view import View
 
-_COMMENT = re.compile(rb'\([^()]*\)|"[^"]*"')
-_FAILED_CHECK = re.compile(
-    rb"(?:^|;)\s*+(spf|dkim|dmarc)\s*=\s*(fail|softfail|none|neutral|permerror|temperror)\b"
-)
+_NO_PASS = (b"fail", b"softfail", b"none", b"neutral", b"permerror", b"temperror")
 _HOST_AS_TEXT = re.compile(rb"(?:https?://)?((?:[a-z0-9-]+\.)+[a-z]{2,20})(?:[/:?]\S*)?")
 _NAMED_HOST = re.compile(rb"(?:[a-z0-9-]{2,63}\.){1,5}[a-z]{2,20}")
 _LONGEST_PREVIEW = 250  # newsletters hide a line about this long for the inbox list
@@ -32,9 +31,9 @@ def warnings(view: View) -> Iterator[bytes]:
 def _in_headers(headers: Headers) -> Iterator[str]:
     """Yield failed sender checks, and names at odds with the sender's address."""
     # Anyone can write "pass", so only failures are evidence.
-    results = _COMMENT.sub(b"", headers.first(b"authentication-results")[:4000].lower())
-    for check, result in _FAILED_CHECK.findall(results):
-        yield f"{check.decode()}={result.decode()}"
+    for check, result in chain.from_iterable(addresses.checks(headers)):
+        if result in _NO_PASS:
+            yield f"{check.decode()}={result.decode()}"
     name, sender = _name_and_host(headers.first(b"from"))
     if not sender:
         return

@@ -1,6 +1,5 @@
 """Cutting text into words. Words are UTF-8 bytes, which split and hash fastest."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,7 +9,6 @@ _KEPT = b"$%'"
 _SEPARATE = bytes(
     code if code > 127 or bytes([code]).isalnum() or code in _KEPT else 32 for code in range(256)
 )
-_CAPITALS = re.compile(rb"[A-Z](?<![A-Za-z0-9].)[A-Z]{1,39}+(?![A-Za-z0-9])")
 
 
 def plain(text: str, tricks: dict[str, None]) -> bytes:
@@ -32,11 +30,6 @@ def lower_words(text: bytes) -> list[bytes]:
 def of(text: str) -> list[bytes]:
     """Return the words of a short text such as a name."""
     return lower_words(plain(text, {}))
-
-
-def capitals(text: bytes) -> list[bytes]:
-    """Return the words written in capitals."""
-    return _CAPITALS.findall(text)
 
 
 def pairs(words: list[bytes]) -> Iterator[bytes]:

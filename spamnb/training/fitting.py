@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from spamnb import prior
 from spamnb.bayes.arrays import KeyArray, arrays, find, key_array
 from spamnb.bayes.fit import fit
-from spamnb.bayes.model import Example, Keys
+from spamnb.bayes.model import NO_PRIOR, Example, Keys
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
 from spamnb.tokens import tokenizer
-from spamnb.tokens.fields import FIELDS, WORD_FIELDS
+from spamnb.tokens.fields import WORD_FIELDS, weighing
 from spamnb.tokens.vocabulary import Vocabulary
 
 _COMMON_WORD = 3  # messages; a rarer word is too uncertain a target for spelling recovery
@@ -55,12 +56,8 @@ def build(
             frequencies.add(example.keys)
             yield example
 
-    # Suspicion has a direction only where the classes are ham and spam.
-    fields = tuple(
-        row.weighing if classes == SPAM_CLASSES else row.weighing._replace(suspicion=None)
-        for row in FIELDS
-    )
-    model, dropped, data_bits = fit(classes, fields, counted())
+    built_in = prior.counts() if classes == SPAM_CLASSES else NO_PRIOR
+    model, dropped, data_bits = fit(classes, weighing(classes), counted(), built_in)
     keys, counts = frequencies.keys, frequencies.counts()
     listed = (counts >= _COMMON_WORD) | find(arrays(model)[0], keys)[1]
     messages: dict[bytes, int] = {}

@@ -124,7 +124,7 @@ def learn_moved(
     """Learn standard input as the name of the IMAP folder that it was moved to says."""
     raw = reading.read_one(STDIN)
     role = names.role_of([names.decode(level) for level in re.split("[./]", folder)]) or Role.HAM
-    if role == Role.SKIP:
+    if role in (Role.SKIP, Role.SENT):
         return Summary(skipped=Counter({f"{folder} teaches nothing": 1}))
     return learn(raw, role, model=model, settings=settings)
 
@@ -142,7 +142,10 @@ def forget(*paths: Path, model: Path | None = None) -> Forgotten:
     identities, problems = set(), []
     mailboxes = [mailbox for path in paths for mailbox in discover(os.fspath(path))]
     for _number, entry, outcome in reading.read_each(
-        lambda mail: identify(checked_mail(mail.data)), mailboxes, reading.everything(mailboxes), 1
+        lambda _number, mail: identify(checked_mail(mail.data)),
+        mailboxes,
+        reading.everything(mailboxes),
+        1,
     ):
         if isinstance(outcome, MailError):
             problems.append((entry.source, str(outcome)))
@@ -169,15 +172,16 @@ def _forget(identities: set[bytes], path: str) -> int:
     with store.opened(path, configuration.load()) as opened:
         ledger = opened.ledger
         with ledger.changing():
-            learned = [record.label for record in map(ledger.record, identities) if record]
+            sent = set(filter(ledger.remove_sent, identities))
+            records = [record for record in map(ledger.record, identities) if record]
             ledger.remove(identities, with_copies=True)
-            if learned:
+            if records or sent:
                 ledger.advance()
         # Always a full refit: only that takes the message's words out of the model.
         if opened.is_behind():
             opened.refit()
         ledger.compact()
-    return sum(map(bool, learned))
+    return len(sent | {record.identity for record in records if record.label})
 
 
 def _result(raw: bytes, path: str, settings: Settings) -> Result | None:

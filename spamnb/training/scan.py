@@ -18,7 +18,7 @@ from spamnb.storage.ledger import Copy, Ledger, Record
 from spamnb.tokens import tokenizer
 from spamnb.training import policy
 from spamnb.training.policy import Sighting
-from spamnb.training.study import Lesson, Student
+from spamnb.training.study import Lesson, Letter, Student, note
 
 _COMMIT_MESSAGES = 2000
 
@@ -56,6 +56,8 @@ class Scan:
         for copy in copies:
             self._copies[copy.folder][copy.name] = copy
         self._sightings: dict[bytes, list[Sighting]] = defaultdict(list)
+        self._letters: list[Letter] = []
+        self._sent: list[Copy] = []
         self._unfinished: set[str] = set()  # mailboxes that could not be listed to their end
         self._places = [place for place in summary.folders if place.label]
         sizes = [place.mailbox.size for place in self._places]
@@ -65,8 +67,9 @@ class Scan:
         """Add the messages that the ledger lacks, then settle labels and places."""
         student = Student()
 
-        def study(mail: Mail) -> tuple[Lesson, Flags]:
-            return student.study(checked_mail(mail.data)), mail.flags
+        def study(number: int, mail: Mail) -> tuple[Lesson | Letter, Flags]:
+            read = note if self._places[number].is_sent else student.study
+            return read(checked_mail(mail.data)), mail.flags
 
         lessons: list[Lesson] = []
         mailboxes = [place.mailbox for place in self._places]
@@ -79,6 +82,10 @@ class Scan:
                     self._unfinished.add(place.mailbox.address)
                 continue
             lesson, flags = outcome
+            if isinstance(lesson, Letter):
+                self._saw(place, entry._replace(flags=flags), lesson.identity, None)
+                self._letters += [] if policy.why_unlearnable(flags) else [lesson]
+                continue
             self._saw(place, entry._replace(flags=flags), lesson.identity, lesson.verdict)
             lessons.append(lesson)
             if len(lessons) >= _COMMIT_MESSAGES:
@@ -107,7 +114,7 @@ class Scan:
                     yield number, entry
 
     def _is_usable(self, copy: Copy, place: Place) -> bool:
-        record = self._records.get(copy.identity)
+        record = None if place.is_sent else self._records.get(copy.identity)
         # A copy without a record is mail that has left the ledger. It stays out.
         return record.tokenizer == tokenizer.VERSION if record else copy.label == place.label
 
@@ -121,7 +128,10 @@ class Scan:
                 entry.flags or Flags.NONE,
             )
             copy = Copy(folder, entry.name, entry.signature, identity, label, flags, verdict)
-            self._sightings[identity].append(Sighting(copy, place, entry.source))
+            if place.is_sent:
+                self._sent.append(copy)
+            else:
+                self._sightings[identity].append(Sighting(copy, place, entry.source))
 
     def _count(self, place: Place, why_skipped: str | None) -> None:
         if why_skipped:
@@ -140,8 +150,12 @@ class Scan:
                 record = self._ledger.record(lesson.identity)
                 if record is None or self._improves(lesson, record):
                     is_changed |= bool(record and record.label)
-                    record = (record or lesson.record())._replace(arrived=lesson.arrived)
-                    self._ledger.put(record._replace(tokenizer=tokenizer.VERSION), lesson.keys)
+                    new = lesson.record()
+                    if record:
+                        new = new._replace(
+                            label=record.label, added=record.added, corrected=record.corrected
+                        )
+                    self._ledger.put(new, lesson.keys)
             self._ledger.add_words(words)
             if is_changed:
                 self._ledger.advance()
@@ -172,6 +186,8 @@ class Scan:
                     self._ledger.put(new)
                     records[identity], is_changed = new, True
                 self._report(seen, old, new)
+            for identity, arrived, sent in self._letters:
+                is_changed |= self._ledger.add_sent(identity, sent, arrived, generation)
             if is_changed:
                 self._ledger.advance()
             self._update_copies(set(copies), records, folders)
@@ -201,6 +217,7 @@ class Scan:
             for copy, _place, _source in sightings
             if identity in lasting and copy.folder != STDIN
         }
+        current.update(self._sent)
         scanned = {place.mailbox.address for place in self._places} - self._unfinished
         missing = [c for c in old - current if c.folder in scanned or c.folder not in folders]
         # The last known place of a learned message stays, so that a later move can be told.

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamnb import models, settings
+from spamnb.bayes import formula
 from spamnb.bayes.arrays import Rows, arrays, find, key_array, only
-from spamnb.bayes.model import Example
+from spamnb.bayes.fit import usual
+from spamnb.bayes.model import NO_PRIOR, Example, Keys
 from spamnb.errors import SpamnbError
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage import files, model_file
@@ -38,19 +40,22 @@ def export(path: str, target: str) -> Trained:
 
 def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
     """Keep only the tokens and words that enough of the messages have."""
-    model, vocabulary, history = trained
+    model, vocabulary, history, _private = trained
     keys = arrays(model)[0]
     frequency = np.zeros(len(keys), np.int64)
-    sample: list[tuple[Rows, int]] = []
-    for _label, message in messages:
+    sample: list[tuple[Keys, Rows, NDArray[np.bool_]]] = []
+    for label, message in messages:
         rows, is_there = find(keys, key_array(message))
         frequency[rows[is_there]] += 1
-        if len(sample) < _SAMPLE:
-            sample.append((rows[is_there], len(rows)))
+        if label and len(sample) < _SAMPLE:
+            sample.append((message, rows, is_there))
     shared = frequency >= MINIMUM
-    known = median([shared[rows].sum() / size for rows, size in sample] or [0])
-    model = model._replace(
-        calibration=model.calibration._replace(usually_known=float(known) or None)
-    )
+    shares = []
+    for message, rows, is_there in sample if len(keys) else ():
+        is_known = is_there & shared.take(rows, mode="clip")
+        known = [int(is_known[span].sum()) for span in message.spans()]
+        shares.append(formula.known_shares(model.fields, message.sizes, known))
+    calibration = model.calibration._replace(usually_known=usual(shares))
+    model = model._replace(calibration=calibration, prior=NO_PRIOR)
     common = {word: count for word, count in vocabulary.frequencies().items() if count >= MINIMUM}
     return Trained(only(model, shared), Vocabulary.build(common), history._replace(base=""))

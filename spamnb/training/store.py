@@ -164,7 +164,7 @@ class Store:
     def _stepped(self, trained: Trained) -> Trained:
         from spamnb.bayes.fit import step
 
-        model, vocabulary, history = trained
+        model, vocabulary, history, _correspondents = trained
         pending = self.ledger.corrections_since(history.stepped)
         if not pending:
             return trained
@@ -183,16 +183,14 @@ class Store:
         if models.sorts(model):
             return correct(model, examples, class_scorers, [0.0] * len(model.classes))
         prior = formula.logit(self.settings.prior_for(*spam_scorer(model, site).messages))
-        # A cut-off that means "never" cannot be passed, so the default stands in for it.
-        ham = formula.logit(self.settings.ham_cutoff % 1 or Settings().ham_cutoff)
-        spam = formula.logit(self.settings.spam_cutoff % 1 or Settings().spam_cutoff)
+        ham, spam = self.settings.cutoff_log_odds()
         cutoffs = prior - ham, spam - prior
         return correct(model, examples, lambda own: [spam_scorer(own, site)], cutoffs)
 
     def _publish(self, trained: Trained) -> None:
         history = trained.history._replace(mark=self.ledger.mark(trained.history.stepped) or 0)
         with files.replacing(self.path) as file:
-            model_file.write(file, trained._replace(history=history))
+            model_file.write(file, Trained(*trained[:2], history, self.ledger.correspondents()))
 
     def _drop_words(self, unused: set[int], generation: int) -> None:
         """Remove the words that no message has any more."""

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from spamnb import senders
 from spamnb.bayes.model import Keys
 from spamnb.labels import Verdict
 from spamnb.mail import identity
@@ -23,12 +24,27 @@ class Lesson(NamedTuple):
     identity: bytes
     arrived: int
     verdict: Verdict | None  # what our header says
+    author: int | None
     keys: Keys
     words: dict[int, bytes]  # by key: those that its student had not met before
 
     def record(self) -> Record:
         """Return the ledger's row for it as a new message."""
-        return Record(self.identity, None, 0, 0, self.arrived, tokenizer.VERSION)
+        return Record(self.identity, None, 0, 0, self.arrived, tokenizer.VERSION, self.author)
+
+
+class Letter(NamedTuple):
+    """A message that the user sent. It is not learned."""
+
+    identity: bytes
+    arrived: int
+    sent: senders.Sent
+
+
+def note(message: Message) -> Letter:
+    """Note whom a message of the user's was sent to."""
+    arrived = identity.arrival(message, int(time.time()))
+    return Letter(identity.identify(message), arrived, senders.sent(message.headers))
 
 
 class Student:
@@ -57,6 +73,7 @@ class Student:
             identity.identify(message),
             identity.arrival(message, int(time.time())),
             stamped_verdict(message.headers),
+            senders.author_key(message.headers),
             tokenizer.all_keys(tokens),
             words,
         )

@@ -10,9 +10,8 @@ from unittest import mock
 
 from spamnb.bayes import calibration, fit, formula
 from spamnb.bayes.scorer import SpamScorer
-from spamnb.tokens import tokenizer
+from spamnb.tokens import fields, tokenizer
 from spamnb.tokens.fields import FIELD_NAMES
-from spamnb.training import fitting
 from tests.bench import common
 
 LEARNED, FEW, TESTED = 1000, 300, 3000
@@ -31,11 +30,11 @@ MECHANISMS = {
 
 
 def without_field(name):
-    fields = [
+    rows = [
         row._replace(weighing=row.weighing._replace(weight=0.0)) if row.name == name else row
-        for row in fitting.FIELDS
+        for row in fields.FIELDS
     ]
-    return fitting, "FIELDS", fields
+    return fields, "FIELDS", rows
 
 
 def by_keys(mail, test, trained):

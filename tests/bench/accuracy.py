@@ -9,7 +9,7 @@ from spamnb.evaluation import metrics, replay
 from spamnb.settings import Settings
 from tests.bench import common
 
-SEEDS = range(6)
+SEEDS = range(12)
 
 
 def from_empty(name, order):

@@ -11,6 +11,9 @@ from pathlib import Path
 from spamnb.classifier import Classifier
 from spamnb.evaluation import replay
 from spamnb.evaluation.metrics import Scores
+from spamnb.labels import SPAM_CLASSES
+from spamnb.mailboxes.files import OneMessage
+from spamnb.mailboxes.roles import Place
 from spamnb.parallel import ordered_map
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -32,12 +35,29 @@ def index_path(name, order="shuffled"):
 
 def read_index(name, order="shuffled"):
     """Return (is_spam, path) pairs."""
+    if name == "modern":  # with today's spam from elsewhere, in a fixed mixed order
+        folders = ((0, "modern/ham"), (1, "modern/spam"), (1, "spam-2026/spam"))
+        mail = [(label, path) for label, at in folders for path in sorted((CORPORA / at).iterdir())]
+        random.Random(0).shuffle(mail)
+        return mail
     lines = (line.split() for line in index_path(name, order).read_text().splitlines())
     return [(int(label == "spam"), CORPORA / name / path) for label, path in lines]
 
 
+def spooled(labelled):
+    places = (Place(OneMessage(str(path)), SPAM_CLASSES[label], True) for label, path in labelled)
+    return replay.spooled(places)
+
+
 def corpus(name, order="shuffled"):
-    return replay.spooled(replay.from_index(str(index_path(name, order))))
+    return spooled(read_index(name, order))
+
+
+def trained_on(labelled):
+    with spooled(labelled) as mail:
+        classifier = Classifier(mail.fit(mail.items))
+    classifier.preload()
+    return classifier
 
 
 def split(items, seed=0):

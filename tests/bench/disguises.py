@@ -13,6 +13,9 @@ from tests.bench import common
 
 WORD = re.compile(r"(?<![\w/.:@=?&#%-])[A-Za-z]{3,}(?![\w/@=-]|[.:]\S)")  # not in an address
 CONTENT_HEADER = re.compile(rb"(?im)^content-[\w-]+:.*\n(?:[ \t].*\n)*")
+OWN_HEADER = re.compile(
+    rb"(?im)^(?:from|subject|date|message-id|content-[\w-]+|mime-version):.*\n(?:[ \t].*\n)*"
+)
 LOOK_ALIKES = str.maketrans("aeopcAEOPC", "аеорсАЕОРС")
 DIGITS = str.maketrans("io", "10")
 
@@ -95,13 +98,20 @@ def rebuilt(message, parts):
     return CONTENT_HEADER.sub(b"", head) + body.as_bytes()
 
 
-def good_words(mail, train):
+def good_words(labelled):
     """Return the words that an attacker who could read the user's mail would choose."""
     seen = (Counter(), Counter())
-    for item in train:
-        text = " ".join(reader.read(Message(mail.raw(item))).texts)
-        seen[item.label].update(dict.fromkeys(WORD.findall(text.lower()), 1))
+    for label, raw in labelled:
+        text = " ".join(reader.read(Message(raw)).texts)
+        seen[label].update(dict.fromkeys(WORD.findall(text.lower()), 1))
     return sorted(seen[0], key=lambda word: seen[0][word] / (seen[1][word] + 1))[-1000:]
+
+
+def list_heads(ham):
+    """Yield the headers of each message to a list, but for those that say what the message is."""
+    for head in (Message(raw).data.partition(b"\n\n")[0] + b"\n" for raw in ham):
+        if b"\nList-Id:" in head:
+            yield OWN_HEADER.sub(b"", head)
 
 
 def main():
@@ -111,7 +121,7 @@ def main():
         classifier.preload()
         peer = common.Bogofilter(folder)
         peer.train([(item.label, item.source) for item in train])
-        good = good_words(mail, train)
+        good = good_words((item.label, mail.raw(item)) for item in train)
         spam = [Message(mail.raw(item)) for item in test if item.label]
         pitches = ["\n".join(reader.read(message).texts) for message in spam]
 
