@@ -45,6 +45,7 @@ eval: corpora
 accuracy: corpora
 	$(BENCH).accuracy
 	$(BENCH).unfamiliar
+	$(BENCH).habits
 	$(BENCH).disguises
 	$(BENCH).site_model
 	$(BENCH).sorting

@@ -1,26 +1,31 @@
 """Classifying the messages that paths name."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, SpamnbError
 from spamnb.mailboxes import files, reading
-from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Mailbox
 
 _WORTH_PRELOADING = 100
 
 
-def find_all(paths: Sequence[str]) -> list[Mailbox]:
+def find_all(paths: Sequence[str], finder: Finder) -> list[Mailbox]:
     """Return the mailboxes of every path. A wrong path among several spoils only itself."""
     mailboxes = []
     for path in paths:
         try:
-            mailboxes += discover(path)
-        except SpamnbError:
+            mailboxes += finder.mailboxes(path)
+        except SpamnbError as error:
             if len(paths) == 1:
                 raise
-            mailboxes.append(files.unreadable(path, (), "no such file or folder"))
+            mailboxes.append(
+                files.unreadable(
+                    path, (), str(error) if os.path.exists(path) else "no such file or folder"
+                )
+            )
     return mailboxes
 
 

@@ -58,7 +58,11 @@ def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
     """Say whether so much training is enough, and what more is needed."""
     if not ham or not spam:
         lacking = " or ".join(name for name, count in (("ham", ham), ("spam", spam)) if not count)
-        return False, f"not ready: no {lacking} is learned yet, so every verdict is unsure"
+        remedy = "keep some good mail" if spam else "move spam into a folder named Junk"
+        return (
+            False,
+            f"not ready: no {lacking} is learned, so all is unsure; {remedy} and train again",
+        )
     short = {"ham": _ENOUGH_HAM - ham, "spam": _ENOUGH_SPAM - spam}
     needs = [f"{count} more {name}" for name, count in short.items() if count > 0]
     if needs:

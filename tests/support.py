@@ -67,6 +67,10 @@ def mail(body="hello", subject="note", subtype="plain", headers=(), **encoding):
     return message.as_bytes()
 
 
+def as_mbox(messages):
+    return b"".join(ENVELOPE + raw + b"\n" for raw in messages)
+
+
 def tokens(raw):
     found = tokenize(Message(raw))
     return {

@@ -140,7 +140,7 @@ def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
     predictions = np.zeros((8000, 3, 2, 2))
     predictions[:, :, 1, 0] = generator.normal(size=(8000, 3))
     predictions[:, 1, 1] = true_log_odds[:, None] / 8
-    found, _bits = calibrate(predictions, labels)
+    found, *_ = calibrate(predictions, labels)
     assert isinstance(found, Calibration) and found.smoothing_weights[1] > 0.99
     assert (found.text_scale + found.header_scale) / 8 == pytest.approx(1, abs=0.1)
 

@@ -13,13 +13,21 @@ import pytest
 
 import spamnb
 from spamnb.mailboxes import compression, mbox, names
-from tests.support import ENVELOPE, HAM, SPAM, contents, demo_mail, error, mail, output, put, run
+from tests.support import (
+    ENVELOPE,
+    HAM,
+    SPAM,
+    as_mbox,
+    contents,
+    demo_mail,
+    error,
+    mail,
+    output,
+    put,
+    run,
+)
 
 zstd = import_module(compression._MODULES[b"\x28\xb5\x2f\xfd"])
-
-
-def as_mbox(messages):
-    return b"".join(ENVELOPE + raw + b"\n" for raw in messages)
 
 
 def dovecot_lz4(raw):
@@ -145,9 +153,8 @@ def test_what_is_not_live_mail_is_never_learned(model, maildir):
         assert cause in done.stdout and cause in done.stderr
 
 
-def test_a_store_without_junk_creates_nothing(home):
+def test_a_wrong_path_creates_nothing(home):
     put(home, "Maildir/cur/1", HAM)
-    assert "no junk folder" in error("train", "Maildir")
     assert "no such file" in error("train", "Maildri")
     assert "--ham or --spam" in error("train", "Maildir/cur/1")
     assert not (home / ".local").exists()

@@ -45,10 +45,11 @@ def test_any_history_of_labelling_and_forgetting_gives_the_model_of_its_result(h
 
 
 def test_a_nightly_run_reads_and_changes_nothing_that_it_knows(model, maildir, monkeypatch):
+    first, second = sorted((maildir / "cur").iterdir())[:2]
+    first = first.rename(f"{first}:2,S")
     spamnb.train(maildir)
     before = model.read_bytes()
-    first, second = sorted((maildir / "cur").iterdir())[:2]
-    first.rename(f"{first}:2,RS")
+    first.rename(str(first).replace(",S", ",RS"))
     second.unlink()
     monkeypatch.setattr(Maildir, "read", lambda _self, entry: pytest.fail(f"read {entry.source}"))
     assert spamnb.train(maildir).known == 55
@@ -94,10 +95,9 @@ def test_a_message_under_both_labels_is_ham(model, maildir):
     ("name", "header", "waits"),
     [
         (".Junk/new/1", b"spam", True),
-        ("cur/1:2,F", b"ham", True),
+        ("cur/1:2,P", b"ham", True),
         ("new/1", b"unsure", True),
         ("new/1", b"error", True),
-        ("new/1", b"spam", False),
         (".Junk/new/1", b"ham", False),
         (".Archive/cur/1:2,", b"unsure", False),
         (".Junk/cur/1:2,S", b"spam", False),

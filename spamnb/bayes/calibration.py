@@ -26,8 +26,8 @@ def credible(probability: Number) -> Number:
     return WRONG_LABELS + (1 - 2 * WRONG_LABELS) * probability
 
 
-def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibration, float]:
-    """Return the posterior mean of the settings, and the bits that the labels cost under it.
+def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibration, float, Doubles]:
+    """Return the posterior mean of the settings, the bits that the labels cost, and the scores.
 
     `predictions` holds the scores given before each message was learned, in the shape
     (messages, smoothings, classes, text or headers).
@@ -51,7 +51,11 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     scales = scaled.sum(axis=0) @ EMPHASES
     scores = (predictions @ scales * smoothing_weights[:, None]).sum(axis=1)
     bits = -_log_likelihoods(_margins(scores, labels)).sum() / math.log(2)
-    return Calibration(tuple(smoothing_weights.tolist()), *scales.tolist()), abs(float(bits))
+    return (
+        Calibration(tuple(smoothing_weights.tolist()), *scales.tolist()),
+        abs(float(bits)),
+        scores,
+    )
 
 
 def _balanced_weights(labels: NDArray[np.intp]) -> Doubles:

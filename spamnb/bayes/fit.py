@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spamnb.bayes import arrays, formula
 from spamnb.bayes.arrays import Floats
-from spamnb.bayes.calibration import calibrate
+from spamnb.bayes.calibration import WARM_UP, calibrate
 from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import NO_PRIOR, Example, Model, Table
 from spamnb.parallel import batches
@@ -17,6 +17,7 @@ from spamnb.parallel import batches
 TOKEN_BITS = 128  # a key and two counts
 EXCHANGE_RATE = 80  # the stored bits that one bit of evidence about the labels pays for,
 REFERENCE_MESSAGES = 6000  # at this size. It falls with the square root of the mail.
+DISPUTED = 1.5  # the log-odds by which a score must go against a label
 _BLOCK_TOKENS = 1 << 20  # memory is one block, and the tokens that have counts
 
 _USUAL_OF = 500  # the last spams, whose known shares say what is usual
@@ -35,6 +36,8 @@ class Fit(NamedTuple):
     model: Model
     dropped_tokens: int
     data_bits: float
+    scores: list[float]  # of each message for the last class, before it was learned
+    disputed: int  # labels that those scores contradict
 
 
 class Learner:
@@ -99,12 +102,16 @@ def fit(
         seen[was_live] += frequency
         live = arrays.has_counts(learner.counts)
         model, frequency = arrays.only(learner.model(), live), seen[live]
-    calibration, data_bits = calibrate(np.concatenate(predictions), np.array(labels, np.intp))
+    calibration, data_bits, scores = calibrate(
+        np.concatenate(predictions), np.array(labels, np.intp)
+    )
     shares = [formula.known_shares(fields, *each) for each in spam[len(spam) // 2 :][-_USUAL_OF:]]
     calibration = calibration._replace(usually_known=usual(shares))
     keep = _evidence_bits(model, frequency) >= TOKEN_BITS
     model = arrays.only(model, keep)._replace(calibration=calibration)
-    return Fit(model, int((~keep).sum()), data_bits)
+    leads = scores.max(axis=1, initial=0) - scores[np.arange(len(labels)), labels]
+    disputed = int((leads[int(WARM_UP * len(labels)) :] > DISPUTED).sum() / (1 - WARM_UP))
+    return Fit(model, int((~keep).sum()), data_bits, scores[:, -1].tolist(), disputed)
 
 
 def usual(shares: Sequence[tuple[float, float]]) -> tuple[float, float] | None:

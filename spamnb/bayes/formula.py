@@ -94,7 +94,8 @@ def backed(ham: Number, spam: Number, prior: Number) -> Number:
     """
     lacking: Number = positive(spam - ham)
     beyond: Number = positive(lacking - prior)
-    return ham + lacking - beyond
+    made_up: Number = ham + lacking - beyond
+    return made_up
 
 
 def leaning(ratio: Number, suspicion: float) -> Number:

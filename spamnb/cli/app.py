@@ -46,7 +46,7 @@ def run(arguments: list[str]) -> int:
     if os.environ.get("_SPAMNB_COMPLETE"):
         spamnb.main(arguments, "spamnb")
     try:
-        with spamnb.make_context("spamnb", arguments[:] or ["--help"]) as context:
+        with spamnb.make_context("spamnb", arguments[:] or ["--help"], obj=arguments) as context:
             return int(spamnb.invoke(context) or 0)
     except click.exceptions.Exit as stop:
         return stop.exit_code if arguments else EXIT_ERROR

@@ -8,7 +8,7 @@ from spamnb.cli.one_message import open_classifier, run_filter
 from spamnb.cli.output import EXIT_CODES, EXIT_ERROR, say, say_json, warn
 from spamnb.errors import MailError
 from spamnb.evidence import Evidence
-from spamnb.mailboxes.discovery import is_one_message
+from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.reading import read_one
 from spamnb.sorter import Sorter
 
@@ -17,10 +17,16 @@ from spamnb.sorter import Sorter
 @click.argument("paths", nargs=-1, type=options.PATH, metavar="[PATH]...")
 @options.model
 @options.verdicts
+@options.mbox
 @options.as_json
 @options.jobs
 def classify(
-    paths: tuple[str, ...], model: str, as_json: bool, jobs: int | None, **cutoffs: str | None
+    paths: tuple[str, ...],
+    model: str,
+    mbox: bool,
+    as_json: bool,
+    jobs: int | None,
+    **cutoffs: str | None,
 ) -> int:
     """Print the verdict and the probability of spam.
 
@@ -28,7 +34,7 @@ def classify(
     2 for unsure and 3 for any error. For folders or several paths there is a line for each
     message, and the exit code is 0, or 3 if one could not be read.
     """
-    folders = bulk.find_all(paths or ["-"])
+    folders = bulk.find_all(paths or ["-"], Finder(is_mbox=mbox))
     is_single, code = is_one_message(folders), 0
     for source, result in bulk.classify_all(open_classifier(model, **cutoffs), folders, jobs):
         if isinstance(result, MailError):

@@ -10,7 +10,8 @@ from spamnb.cli import options
 from spamnb.cli.output import say, say_json, warn
 from spamnb.evaluation import metrics, replay
 from spamnb.evaluation import report as page
-from spamnb.mailboxes.roles import Sources
+from spamnb.mailboxes.discovery import Finder
+from spamnb.training import runs
 
 _PRECISION = (
     "  precision        {precision:.2%} (at least {precision_at_least:.2%})"
@@ -39,17 +40,22 @@ def evaluate(
 ) -> None:
     """Measure how well spamnb works on labelled mail.
 
-    Starting from nothing, each message is classified and then learned. Your model is neither
-    read nor changed.
+    Starting from nothing, each message is classified and then learned. Your model is not
+    changed.
     """
-    sources = Sources(*(given[name] for name in Sources._fields))
+    sources = options.sources(given, finder := Finder())
     if bool(index) == any(sources):
         raise click.UsageError("Give either --index, or a Maildir or --ham and --spam.")
     chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})
     if report:
         page.check_can_write(report)
     with options.progress_bar() as progress:
-        corpus, results = replay.evaluate(index or sources, chosen, given["jobs"], progress)
+        corpus, results = replay.evaluate(
+            index or runs.plan(sources, finder, given["model"]).places,
+            chosen,
+            given["jobs"],
+            progress,
+        )
     for source, cause in corpus.problems:
         warn(f"skipped {source}: {cause}")
     figures = metrics.measure([item.label for item in corpus.items], results, base_rate)

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from spamnb.mailboxes.discovery import Finder
+from spamnb.mailboxes.roles import Sources, check_not_a_slip
 from spamnb.parallel import Progress, no_progress
 from spamnb.settings import Settings, model_path
 
@@ -55,6 +57,7 @@ model = path(
 jobs = value("--jobs N", "Processes to use. [default: every core]", click.IntRange(min=1))
 as_json = flag("--json as_json", "Print JSON, an object a line.")
 quiet = flag("--quiet", "Print only problems, as suits cron.")
+mbox = flag("--mbox", "Read standard input, and any file named, as an mbox.")
 labelled = together(
     path("--ham PATH", "Take as ham this message, folder or mbox. Repeatable.", multiple=True),
     path("--spam PATH", "Take as spam this message, folder or mbox. Repeatable.", multiple=True),
@@ -67,6 +70,15 @@ verdicts = together(
     value("--ham-cutoff P", f"Ham at this probability or below. [default: {_DEFAULTS.ham_cutoff}]"),
     value("--prior P", f"The share of spam to expect, or 'learned'. [default: {_DEFAULTS.prior}]"),
 )
+
+
+def sources(given: dict[str, Any], finder: Finder) -> Sources:
+    """Return the mail that a command was given."""
+    words = click.get_current_context().find_root().obj or []
+    for option, labelled, store in zip(words, words[1:], words[2:], strict=False):
+        if option in ("--spam", "--skip") and store in given["stores"]:
+            check_not_a_slip(labelled, store, finder)
+    return Sources(*(given[name] for name in Sources._fields))
 
 
 def examples(*lines: str) -> str:

@@ -1,5 +1,6 @@
 """The commands that change the model."""
 
+import shlex
 from collections import Counter
 from typing import Any
 
@@ -9,11 +10,11 @@ from spamnb import settings
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, warn
 from spamnb.inspection import status
-from spamnb.mailboxes.discovery import is_one_message
+from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.names import decode
-from spamnb.mailboxes.roles import Sources
+from spamnb.mailboxes.roles import Place
 from spamnb.training import runs
-from spamnb.training.scan import Summary
+from spamnb.training.settling import Summary
 
 _MOST_NAMED = 10
 
@@ -27,6 +28,8 @@ _MOST_NAMED = 10
 @click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
 @options.model
 @options.labelled
+@options.mbox
+@options.flag("--forwarded", "Learn the messages attached to these, and not their covering notes.")
 @options.value("--moved-to FOLDER", "Learn standard input as this folder's name says.")
 @options.flag("--folders", "Make each kept folder a class, for `spamnb sort`.")
 @options.path("--base SITE.npz", "Use this site model as the prior.")
@@ -42,38 +45,65 @@ _MOST_NAMED = 10
 def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given: Any) -> None:
     """Learn from a mail store, or from mail that you label.
 
-    Junk is learned as spam, and the Inbox and other kept folders as ham. Trash, Drafts and Sent
-    teach nothing. A message counts once, so run this as often as you like. One message given
-    alone is a correction, which gets the weight that it needs.
+    Junk is learned as spam, and the Inbox and other kept folders as ham. Sent teaches only whom
+    you write to, and Trash nothing. Roles that you give are remembered. A message counts once, so
+    run this as often as you like. One message given alone is a correction, which gets the weight
+    that it needs.
     """
+    sources = options.sources(given, finder := Finder(is_mbox=given.pop("mbox")))
     stores, dry_run = given.pop("stores"), given.pop("dry_run")
-    sources = Sources(stores, given["ham"], given["spam"], given["skip"])
     if moved_to is not None and (any(sources) or dry_run):
         raise click.UsageError("--moved-to takes its one message from standard input.")
     chosen = settings.load(ledger_limit=given.pop("ledger_limit"))
     given |= {"base": ""} if given.pop("no_base") else {}
     if dry_run:
-        for place in runs.plan(sources, sorts=folders):
-            say(f"{place.label or 'skip':5} {_folder_name(place.mailbox.path)}")
+        for place in runs.plan(sources, finder, model, sorts=folders).places:
+            say(f"{place.label or 'skip':5} {_folder_name(place)}")
         return
     if moved_to is not None:
         summary = runs.learn_moved(moved_to, model=model, settings=chosen)
     else:
         with options.progress_bar(quiet=quiet) as progress:
             summary = runs.train(
-                *stores, model=model, sorts=folders, settings=chosen, progress=progress, **given
+                *stores,
+                model=model,
+                sorts=folders,
+                settings=chosen,
+                finder=finder,
+                progress=progress,
+                **given,
             )
     _warn_of([f"skipped {source}: {cause}" for source, cause in summary.problems])
     outcome = "is in several folders" if folders else "is under both labels, and counts as ham"
     _warn_of([f"{source} {outcome}" for source in summary.conflicts])
+    for place in summary.held:
+        spam, ham = (
+            _command(model, "train", role, place.mailbox.path) for role in ("--spam", "--ham")
+        )
+        warn(f"{place.mailbox.path} seems to hold spam, so it was not learned. If it does, run")
+        warn(f"`{spam}` (or --skip for a wastebasket); if it is good mail, `{ham}`")
+    if summary.disputed:
+        audit = _command(model, "audit")
+        warn(
+            f"about {summary.disputed:,} labels disagree with the rest of your mail; run `{audit}`"
+        )
     if not quiet:
         _show(summary, model)
         if base := given["base"]:
             say(f"{model} now builds on the site model {base}")
 
 
-def _folder_name(path: str) -> str:
-    return path if decode(path) == path else f"{path} ({decode(path).rpartition('/')[2]})"
+def _folder_name(place: Place) -> str:
+    path = place.mailbox.path
+    if is_one_message([place.mailbox]):
+        return "(message files)"
+    name = path if decode(path) == path else f"{path} ({decode(path).rpartition('/')[2]})"
+    return f"{name} (as you said before)" if place.remembered else name
+
+
+def _command(model: str, *words: str) -> str:
+    chosen = [] if model == settings.model_path() else ["--model", model]
+    return shlex.join(["spamnb", words[0], *chosen, *words[1:]])
 
 
 def _warn_of(lines: list[str]) -> None:
@@ -86,9 +116,9 @@ def _warn_of(lines: list[str]) -> None:
 def _show(summary: Summary, model: str) -> None:
     width = max((len(place.label or "skip") for place in summary.folders), default=0)
     rows: Counter[tuple[str | None, str]] = Counter()
-    for folder, label, *_ in summary.folders:
-        name = "(message files)" if is_one_message([folder]) else _folder_name(folder.path)
-        rows[label, name] += summary.found[folder.path]
+    for place in summary.folders:
+        label = None if place in summary.held else place.label
+        rows[label, _folder_name(place)] += summary.found[place.mailbox.path]
     for (label, name), found in rows.items():
         say(f"{label or 'skip':{width}} {f'{found:,}' if label else '-':>7}  {name}")
     skipped = summary.skipped.total() + summary.waiting
@@ -97,7 +127,12 @@ def _show(summary: Summary, model: str) -> None:
         f"{summary.known:,} already known, {skipped:,} skipped"
     )
     notes = {f"skipped: {cause}": count for cause, count in summary.skipped.most_common()} | {
-        "skipped: waiting to be read, since spamnb itself filed them": summary.waiting,
+        "skipped: waiting for you to read or move them, since spamnb judged them": summary.waiting,
+        "unread in the Inbox, and so only weak evidence of ham": max(
+            summary.guessed - summary.left_out, 0
+        ),
+        "unread in the Inbox and left out, since they look like your spam": summary.left_out,
+        "unlearned, since you soon deleted them and spamnb had doubted them": summary.unlearned,
         "kept as you corrected them, though their folder says otherwise": summary.corrections_kept,
         "left the ledger, which is at its limit": summary.retired,
     }
@@ -120,10 +155,11 @@ def _sizes(class_sizes: dict[str, int]) -> str:
 @options.command("forget message.eml", "forget - < message")
 @click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="PATH...")
 @options.model
+@options.mbox
 @options.quiet
-def forget(paths: tuple[str, ...], model: str, quiet: bool) -> int:
+def forget(paths: tuple[str, ...], model: str, mbox: bool, quiet: bool) -> int:
     """Remove learned messages, and the words that only they had."""
-    forgotten, unknown, problems = runs.forget(*paths, model=model)
+    forgotten, unknown, problems = runs.forget(*paths, model=model, finder=Finder(is_mbox=mbox))
     _warn_of([f"skipped {source}: {cause}" for source, cause in problems])
     if not quiet:
         say(f"{forgotten:,} forgotten, {unknown:,} not known")

@@ -13,9 +13,9 @@ from spamnb.errors import MailError, SpamnbError
 from spamnb.labels import SPAM_CLASSES
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import heading, identify
-from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.discovery import Finder
 from spamnb.storage.ledger import Copy, Record
-from spamnb.training import fitting, store
+from spamnb.training import fitting, screening, store
 from spamnb.training.store import Store
 
 _FOLDS = 5
@@ -52,7 +52,14 @@ def audit(path: str, top: int) -> list[Suspect]:
 
 def _doubts(opened: Store) -> Iterator[tuple[float, Record, float]]:
     """Score each fifth of the mail by a model of the rest. Yield those on the wrong side."""
-    records = [record for record in opened.ledger.records().values() if record.label]
+    records = [
+        record
+        for record in opened.ledger.records().values()
+        if record.label and not record.is_guess
+    ]
+    guessed = [r for r in opened.ledger.records().values() if r.is_guess]
+    left_out = screening.contradicted(records, guessed, opened.ledger.keys)
+    records = sorted(records + [record for record in guessed if record.identity not in left_out])
     for fold in range(_FOLDS):
         rest = (record for number, record in enumerate(records) if number % _FOLDS != fold)
         model = fitting.build(SPAM_CLASSES, opened.examples(rest, SPAM_CLASSES), {})[0].model
@@ -64,7 +71,7 @@ def _doubts(opened: Store) -> Iterator[tuple[float, Record, float]]:
             for message in opened.examples([record], SPAM_CLASSES):
                 log_odds = scorer.log_odds(scorer.tally(message.keys))
                 doubt = -log_odds if message.label else log_odds
-                if doubt > 0:
+                if doubt > 0 and not record.corrected:  # the user has looked at those
                     yield doubt, record, formula.sigmoid(log_odds)
 
 
@@ -73,7 +80,13 @@ def _locate(copies: list[Copy]) -> Iterator[tuple[bytes, tuple[str, str, bool, s
     names = {(copy.folder, copy.name) for copy in copies}
     for path in {copy.folder for copy in copies}:
         with suppress(SpamnbError):
-            for mailbox in discover(path)[:1]:
+            for mailbox in (
+                box
+                for box in Finder().folders(
+                    path if os.path.exists(path) else path.rpartition("#")[0]
+                )
+                if box.address == path
+            ):
                 for entry in mailbox.entries({}):
                     if (path, entry.name) in names:
                         with suppress(MailError):

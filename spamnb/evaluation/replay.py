@@ -18,7 +18,7 @@ from spamnb.mail.identity import heading
 from spamnb.mailboxes import reading
 from spamnb.mailboxes.files import OneMessage
 from spamnb.mailboxes.mailbox import Flags, Mail
-from spamnb.mailboxes.roles import Place, Sources, assign
+from spamnb.mailboxes.roles import Place
 from spamnb.parallel import Progress, check_not_stopped, no_progress, ordered_map
 from spamnb.settings import Settings
 from spamnb.storage.model_file import Trained
@@ -81,8 +81,11 @@ class Corpus:
             lesson, flags, data, (sender, subject) = outcome
             self._words |= lesson.words
             place = taught[number]
-            if not policy.why_unlearnable(flags) and not policy.waits(place, flags, lesson.verdict):
-                label = SPAM_CLASSES.index(place.label)
+            mark = policy.mark_of(flags)
+            if not policy.why_unlearnable(flags) and (
+                mark or not policy.waits(place, flags, lesson.verdict)
+            ):
+                label = SPAM_CLASSES.index(mark or place.label)
                 spans = self._write(data), self._write(pickle.dumps(lesson.keys))
                 self.items.append(
                     Item(entry.source, label, lesson.identity, sender, subject, *spans)
@@ -131,10 +134,10 @@ def spooled(places: Iterable[Place], jobs: int | None = None) -> Iterator[Corpus
 
 
 def evaluate(
-    mail: str | Sources, settings: Settings, jobs: int | None, progress: Progress
+    mail: str | list[Place], settings: Settings, jobs: int | None, progress: Progress
 ) -> tuple[Corpus, list[Result]]:
     """Replay a TREC index in its order, or folders with their classes mixed."""
-    with spooled(from_index(mail) if isinstance(mail, str) else assign(mail), jobs) as corpus:
+    with spooled(from_index(mail) if isinstance(mail, str) else mail, jobs) as corpus:
         if not isinstance(mail, str):
             corpus.mix()
         return corpus, replay(corpus, settings, jobs, progress)

@@ -14,6 +14,7 @@ from spamnb.mail.headers import Headers, Message, split_part
 
 _MEDIA_TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,100}")
 _META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
+_MESSAGES = (b"message/rfc822", b"message/global")
 _AFTER_BOUNDARY = re.compile(rb"--|[ \t]*+\n")
 
 
@@ -40,6 +41,19 @@ class Part:
         """Whether the sender asked for it to be offered, not shown."""
         return self.headers.first(b"content-disposition").lower().startswith(b"attachment")
 
+    @property
+    def is_message(self) -> bool:
+        """Whether it holds a whole message. Some mail programs say so only by the file's name."""
+        return self.media_type in _MESSAGES or (
+            self.media_type == b"application/octet-stream"
+            and self.filename().lower().endswith(".eml")
+        )
+
+    def body(self) -> bytes:
+        """Return its content without the transfer encoding."""
+        encoding = self.headers.first(b"content-transfer-encoding")
+        return decode_transfer(self.data[self.start : self.end], encoding)
+
     def filename(self) -> str:
         """Return its decoded file name, empty if it has none."""
         disposition = parameters(self.headers.first(b"content-disposition"))
@@ -47,8 +61,7 @@ class Part:
 
     def text(self) -> str:
         """Return its decoded content."""
-        encoding = self.headers.first(b"content-transfer-encoding")
-        body = decode_transfer(self.data[self.start : self.end], encoding)
+        body = self.body()
         if not body.strip():  # the empty line after the headers was left out
             body = b"\n".join(self.headers.stray_lines)
         charset = self.parameters.get(b"charset", b"")
@@ -79,6 +92,13 @@ class Part:
             start = self.parameters.get(b"start")
             return shown[names.index(start)] if start in names else next(filter(None, shown), [])
         return [part for parts in shown for part in parts]
+
+
+def attached_messages(part: Part) -> list[bytes]:
+    """Return the messages that were forwarded in a part, without those inside them."""
+    if part.is_message:
+        return [part.body()]
+    return [found for child in part.children for found in attached_messages(child)]
 
 
 def _richness(parts: list[Part]) -> tuple[bool, bool, bool]:

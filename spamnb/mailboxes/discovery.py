@@ -2,28 +2,99 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from spamnb.errors import SpamnbError
-from spamnb.mailboxes import files, mbox, names
-from spamnb.mailboxes.mailbox import Entry, Mailbox, signature_of
+from spamnb.labels import INBOX
+from spamnb.mailboxes import files, mbox, names, takeout
+from spamnb.mailboxes.mailbox import Mailbox, file_entry
 from spamnb.mailboxes.maildir import Maildir, is_maildir
 
 _NOT_FOLDERS = re.compile(r"tmp|Attachments|.*\.mozmsgs")
+_DBOX_FILE = re.compile(r"[mu]\.\d+")
+_DBOX_START = re.compile(rb"\d M[0-9a-f]+ C[0-9a-f]+\n")
 
 # The signatures of files known to be one message, by folder and name. They spare looking inside.
 Known = Mapping[str, Mapping[str, str]]
 
 
-def discover(path: str, known: Known | None = None) -> list[Mailbox]:
-    """Return the mailboxes at and below `path`, or the one message that it names."""
-    if path != files.STDIN and not os.path.exists(path):
+class Finder:
+    """Turns the paths that the user gave into mailboxes."""
+
+    def __init__(self, *, is_mbox: bool = False) -> None:
+        self.known: Known = {}
+        self._is_mbox = is_mbox  # whether standard input, and any file named, is one
+
+    def mailboxes(self, path: str) -> list[Mailbox]:
+        """Return the mailboxes at and below `path`, or the one message that it names."""
+        if path == files.STDIN:
+            return [mbox.Mbox(path, ()) if self._is_mbox else files.OneMessage(path)]
+        if not os.path.exists(path):
+            raise SpamnbError(f"{path}: no such file or folder; check the path")
+        if os.path.isdir(path):
+            return list(_walk(path, (), set(), self.known, in_maildir=False))
+        _refuse_dbox(path)
+        is_mbox = self._is_mbox or (os.path.isfile(path) and mbox.is_mbox(path))
+        return [mbox.Mbox(path, ()) if is_mbox else files.OneMessage(path)]
+
+    def folders(self, path: str) -> list[Mailbox]:
+        """Return the same as the user knows them: a Takeout file is several folders."""
+        found: list[Mailbox] = []
+        for box in self.mailboxes(path):
+            found += (isinstance(box, mbox.Mbox) and takeout.folders_of(box)) or [box]
+        return found
+
+    def store(self, path: str) -> tuple[list[Mailbox], tuple[str, ...]]:
+        """Return the folders of a store, and its own name with those of the folders around it."""
+        parent, name = os.path.split(os.path.abspath(path))
+        if name in ("cur", "new", "tmp") and os.path.isdir(path) and is_maildir(parent):
+            mailboxes, around = self.store(os.path.normpath(os.path.join(path, os.pardir)))
+            return mailboxes[:1], around
+        above = names.levels(name)
+        while name and _is_mail_folder(parent):
+            parent, name = os.path.split(parent)
+            above[:0] = [INBOX] if names.is_store(name) else names.levels(name)
+        return self.folders(path), tuple(above)
+
+    def resolve(self, path: str, stores: Sequence[str]) -> str:
+        """Let the user name a folder of a store, as well as a path."""
+        inside = (
+            os.path.join(s, name) for s in stores for name in (path, "." + path.replace("/", "."))
+        )
+        for candidate in (path, *inside):
+            if candidate == files.STDIN or os.path.exists(candidate):
+                return candidate
         raise SpamnbError(f"{path}: no such file or folder; check the path")
-    if path != files.STDIN and os.path.isdir(path):
-        return list(_walk(path, (), set(), known or {}, in_maildir=False))
-    if path != files.STDIN and os.path.isfile(path) and mbox.is_mbox(path):
-        return [mbox.Mbox(path, ())]
-    return [files.OneMessage(path)]
+
+    def address_of(self, path: str) -> str:
+        """Return the address of what a path names."""
+        return os.path.realpath(path)
+
+
+def discover(path: str) -> list[Mailbox]:
+    """Return the mailboxes at and below `path`, or the one message that it names."""
+    return Finder().mailboxes(path)
+
+
+def still_exists(address: str) -> bool:
+    """Tell whether a folder may still be there. Only one on disk can be known to be gone."""
+    candidates = (address, address.rpartition("#")[0])
+    return not os.path.isabs(address) or any(map(os.path.exists, candidates))
+
+
+def _is_mail_folder(path: str) -> bool:
+    with suppress(OSError):
+        return path.endswith((".sbd", ".mbox")) or is_maildir(path)
+    return False
+
+
+def _refuse_dbox(path: str) -> None:
+    if _DBOX_FILE.fullmatch(os.path.basename(path)) and _DBOX_START.match(mbox.first_bytes(path)):
+        raise SpamnbError(
+            f"{path} is in Dovecot's mdbox or sdbox format, which only Dovecot reads; give "
+            "imaps://USER@HOST instead, or a copy made with `doveadm backup maildir:DIR`"
+        )
 
 
 def is_one_message(mailboxes: list[Mailbox]) -> bool:
@@ -70,9 +141,10 @@ def _loose_files(
     mboxes: list[Mailbox] = []
     for entry in entries:
         if entry.is_file() and not names.CONTROL_FILE.fullmatch(entry.name):
-            signature = signature_of(entry.path)
-            if known.get(entry.name) == signature or not mbox.is_mbox(entry.path):
-                messages.append(Entry(entry.path, entry.name, signature))
+            _refuse_dbox(entry.path)
+            file = file_entry(entry.path, entry.name)
+            if known.get(entry.name) == file.signature or not mbox.is_mbox(entry.path):
+                messages.append(file)
             else:
                 own = [] if entry.name == "mbox" else names.levels(entry.name)
                 mboxes.append(mbox.Mbox(entry.path, (*levels, *own)))

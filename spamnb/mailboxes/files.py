@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping
 
 from spamnb.errors import MailError
 from spamnb.mailboxes import compression, maildir
-from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, signature_of
+from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry
 
 STDIN = "-"
 
 _EMLX_FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
-_EMLX_BITS = {0x01: Flags.SEEN, 0x02: Flags.DELETED, 0x40: Flags.DRAFT}
+_EMLX_BITS = {0x01: Flags.SEEN, 0x02: Flags.DELETED, 0x04: Flags.ANSWERED}
+_EMLX_BITS |= {0x10: Flags.FLAGGED, 0x40: Flags.DRAFT, 1 << 24: Flags.JUNK, 1 << 25: Flags.NOT_JUNK}
 _MH_UNSEEN = re.compile(r"^unseen:(.*)", re.MULTILINE)
 _MH_RANGE = re.compile(r"(\d+)(?:-(\d+))?")
 
@@ -47,12 +48,14 @@ class Files(Mailbox):
 class OneMessage(Files):
     """A message that the user named, or standard input."""
 
-    def __init__(self, path: str) -> None:
-        if path == STDIN:
-            super().__init__(path, (), [Entry(path, data=compression.read_all(sys.stdin.buffer))])
-            self.address = STDIN
-        else:
-            super().__init__(path, (), [Entry(path, "", signature_of(path))])
+    def __init__(self, path: str, data: bytes | None = None) -> None:
+        if path == STDIN and data is None:
+            data = compression.read_all(sys.stdin.buffer)
+        super().__init__(
+            path, (), [file_entry(path, "") if data is None else Entry(path, data=data)]
+        )
+        if data is not None:
+            self.address = STDIN  # it lies nowhere
 
 
 def unreadable(path: str, levels: tuple[str, ...], cause: str) -> Files:
@@ -67,8 +70,7 @@ def _emlx(data: bytes) -> Mail:
         return Mail(data, Flags.SEEN)
     match = _EMLX_FLAGS.search(rest, int(count))
     bits = int(match[1]) if match else 1
-    flags = sum(flag.value for bit, flag in _EMLX_BITS.items() if bits & bit)
-    return Mail(rest[: int(count)], Flags(flags))
+    return Mail(rest[: int(count)], any_of(flag for bit, flag in _EMLX_BITS.items() if bits & bit))
 
 
 def _mh_unseen(path: str) -> list[range]:

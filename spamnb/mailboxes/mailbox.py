@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Mapping
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
 from typing import NamedTuple, Protocol
 
 from spamnb.labels import Role
@@ -16,6 +18,21 @@ class Flags(Flag):
     SEEN = auto()
     DELETED = auto()
     DRAFT = auto()
+    ANSWERED = auto()
+    FLAGGED = auto()
+    JUNK = auto()
+    NOT_JUNK = auto()
+
+
+def keyword_flag(keyword: str) -> Flags:
+    """Return what one of IMAP's keywords means to us."""
+    meanings = {"junk": Flags.JUNK, "nonjunk": Flags.NOT_JUNK, "notjunk": Flags.NOT_JUNK}
+    return meanings.get(keyword.lower().lstrip("$"), Flags.NONE)
+
+
+def any_of(flags: Iterable[Flags]) -> Flags:
+    """Join flags."""
+    return reduce(or_, flags, Flags.NONE)
 
 
 class Entry(NamedTuple):
@@ -24,6 +41,7 @@ class Entry(NamedTuple):
     source: str  # where it is, as the user would write it
     name: str = ""  # lasts while it stays in this mailbox
     signature: str = ""  # changes when the message must be read again
+    delivered: int | None = None  # when it came into the store, if the store says
     flags: Flags | None = None  # None where only reading it tells
     data: bytes | None = None  # from a store that can only be read in order
     problem: str = ""  # why it cannot be read
@@ -63,10 +81,10 @@ class Mailbox(Protocol):
         """Return a message, or raise MailError. This may run in another process."""
 
 
-def signature_of(file: str) -> str:
-    """Return what changes when a file does, or nothing if it cannot be told."""
+def file_entry(path: str, name: str, flags: Flags | None = None) -> Entry:
+    """Return the entry of a message that is a file."""
     try:
-        status = os.stat(file)
+        status = os.stat(path)
     except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns}"
+        return Entry(path, name, flags=flags)
+    return Entry(path, name, f"{status.st_size} {status.st_mtime_ns}", int(status.st_mtime), flags)

@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
+from contextlib import suppress
+from functools import lru_cache
+from string import ascii_lowercase
 
-from spamnb.mailboxes import compression
-from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, signature_of
+from spamnb.mailboxes import compression, mbox
+from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry, keyword_flag
 from spamnb.mailboxes.names import CONTROL_FILE
 
-_INFO = re.compile(r"[:;!]2,([A-Za-z]*)$")
+_INFO = re.compile(r"[:;!]2,([A-Za-z]*)(?:,[^/]*)?$")
 _LETTERS = {"S": Flags.SEEN, "T": Flags.DELETED, "D": Flags.DRAFT}
+_LETTERS |= {"R": Flags.ANSWERED, "F": Flags.FLAGGED}
 
 
 def is_maildir(path: str) -> bool:
@@ -19,15 +22,27 @@ def is_maildir(path: str) -> bool:
     return cur or (new and (tmp or all(entry.is_dir() for entry in os.scandir(path))))
 
 
-def flags_in(file_name: str) -> Flags | None:
+def flags_in(path: str, keywords: tuple[str, ...] = ()) -> Flags | None:
     """Return the flags in a file's name, if it has a place for them."""
-    info = _INFO.search(file_name)
-    return _flags(info[1]) if info else None
+    info = _INFO.search(path)
+    return _flags(info[1], keywords) if info else None
 
 
-@cache
-def _flags(letters: str) -> Flags:
-    return Flags(sum(flag.value for letter, flag in _LETTERS.items() if letter in letters))
+@lru_cache(maxsize=1024)
+def _flags(letters: str, keywords: tuple[str, ...]) -> Flags:
+    meanings = _LETTERS | dict(zip(ascii_lowercase, map(keyword_flag, keywords), strict=False))
+    return any_of(meanings.get(letter, Flags.NONE) for letter in letters)
+
+
+def keywords_of(folder: str) -> tuple[str, ...]:
+    """Return the keywords that Dovecot writes as the letters a to z in this folder."""
+    found = {}
+    with (
+        suppress(OSError),
+        open(os.path.join(folder, "dovecot-keywords"), encoding="latin-1") as file,
+    ):
+        found = dict(re.findall(r"^(\d+) (\S+)", file.read(), re.MULTILINE))
+    return tuple(found.get(str(number), "") for number in range(len(ascii_lowercase)))
 
 
 class Maildir(Mailbox):
@@ -47,11 +62,15 @@ class Maildir(Mailbox):
 
     def entries(self, known: Mapping[str, str]) -> list[Entry]:
         """List the files, each under the part of its name that lasts when it is marked read."""
+        keywords = keywords_of(self.path)
         return [
-            Entry(path, name.partition(":")[0], signature_of(path), flags_in(name) or Flags.NONE)
+            file_entry(path, _INFO.sub("", name), flags_in(name, keywords))
             for path, name in self._files
         ]
 
     def read(self, entry: Entry) -> Mail:
-        """Read a file."""
-        return Mail(compression.read_file(entry.source), entry.flags or Flags.NONE)
+        """Read a file. Thunderbird keeps the flags inside it, and delivers to cur/."""
+        data = compression.read_file(entry.source)
+        if entry.flags is None and os.path.basename(os.path.dirname(entry.source)) == "cur":
+            return Mail(data, mbox.thunderbird_flags(data))
+        return Mail(data, entry.flags or Flags.NONE)

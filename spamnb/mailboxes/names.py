@@ -1,8 +1,10 @@
 """What a folder's name says about the mail in it."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 from spamnb.labels import Role
 
@@ -19,50 +21,25 @@ def _key(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(map(_key, text.split(",")))
+@cache
+def _names() -> dict[str, set[str]]:
+    """Return each section of the list of names."""
+    with open(
+        os.path.join(os.path.dirname(__file__), "folder_names.txt"), encoding="utf-8"
+    ) as file:
+        pieces = re.split(r"\[(\w+)\]", re.sub("#.*", "", file.read()))
+    return {
+        section: {"^" * ("^" in name) + _key(name) for name in re.split("[,\n]", names)} - {""}
+        for section, names in zip(pieces[1::2], pieces[2::2], strict=True)
+    }
 
 
-_INBOX = _names(
-    """inbox, Posteingang, Boîte de réception, Bandeja de entrada, Входящие,
-    收件箱, 收件匣, 受信トレイ, 受信箱"""
-)
-_HAM = _INBOX | _names("ham, easy ham, hard ham, not spam, non-spam, no spam, not junk")
-_SPAM = _names(
-    """junk, spam, junk e-mail, junk mail, spam mail, spam e-mail, bulk mail, junkbox, spambox,
-    Spamverdacht, Unerwünscht, Unerwuenscht, Unerwünschte E-Mail, Unerwünschte Werbung, Spamordner,
-    Courrier indésirable, Courriers indésirables, Indésirable, Indésirables, Éléments indésirables,
-    Pourriel, Pourriels, Correo no deseado, Correo electrónico no deseado, No deseado, No deseados,
-    Correo basura, Спам, Нежелательная почта, Нежелательные, Нежелательные сообщения,
-    垃圾邮件, 垃圾郵件, 垃圾信件, 垃圾信件匣, 垃圾箱, 迷惑メール, 迷惑メールフォルダ, スパム"""
-)
-_SENT = _names(
-    """sent, sent items, sent mail, sent messages, Gesendet, Gesendete Elemente,
-    Gesendete Objekte, Gesendete Nachrichten, Envoyés, Éléments envoyés,
-    Messages envoyés, Enviado, Enviados, Elementos enviados, Mensajes enviados,
-    Отправленные, 已发送, 已发送邮件, 已发邮件, 寄件備份,
-    已傳送, 送信済み, 送信済みアイテム, 送信済みメール, 送信済みトレイ"""
-)
-_SKIP = _names(
-    """trash, bin, deleted, deleted items, deleted messages, deleted mail, wastebasket,
-    expunged, draft, drafts, postponed, templates, outbox, unsent messages, unsure,
-    maybe spam, probably spam, quarantine, virtual, all, all mail, all messages,
-    all mail including spam and trash, Papierkorb, Gelöscht, Gelöschte Elemente,
-    Gelöschte Objekte, Gelöschte Nachrichten, Entwürfe, Entwuerfe, Entwurf, Vorlagen,
-    Postausgang, Quarantäne, Alle Nachrichten, Alle E-Mails, Corbeille,
-    Éléments supprimés, Messages supprimés, Brouillons, Modèles, Boîte d'envoi,
-    Quarantaine, Tous les messages, Papelera, Eliminados, Elementos eliminados,
-    Borradores, Plantillas, Bandeja de salida, Cuarentena, Todos los mensajes, Корзина,
-    Удаленные, Черновики, Шаблоны, Исходящие, Карантин, Вся почта, 已删除, 已删除邮件, 已刪除,
-    已刪除郵件, 刪除的郵件, 废件箱, 废纸篓, 回收站, 垃圾桶, 草稿, 草稿箱,
-    草稿夹, 发件箱, 寄件匣, 隔离, 隔离区, 所有邮件, 全部郵件, ゴミ箱,
-    ごみ箱, 削除済みアイテム, 削除済み, 下書き, 送信トレイ, 隔離, すべてのメール"""
-)
 # Beside Spam, these hold only views such as Important and Starred, in whatever language.
 _GMAIL = ("[gmail]", "[google mail]")
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 _CONTAINER = re.compile(r"(\.(sbd|mbox|mbx))?(\.(gz|bz2|xz|zst|lz4))?$", re.IGNORECASE)
-_NUMBERED = re.compile(r"(?<=[a-z])[-_ ]?\d+$")
+_WORD = re.compile(r"[A-Z]?[a-z]+(?![^\W\d_A-Z])|[^\W\d_]+")
+_STORES = ("maildir", "mail", "email")
 
 
 def decode(name: str) -> str:
@@ -77,25 +54,42 @@ def decode(name: str) -> str:
 
 def levels(file_name: str) -> list[str]:
     """Return the folder levels that one file name stands for: ".A.B" is two."""
-    is_nested = file_name.lower().startswith((".", "inbox.", *_GMAIL))
     stem = file_name if file_name.startswith(".") else _CONTAINER.sub("", file_name, count=1)
-    return [decode(level) for level in (stem.split(".") if is_nested else [stem]) if level]
+    return [decode(level) for level in stem.split(".") if level]
 
 
 def role_of(path: Sequence[str]) -> Role | None:
-    """Return the role that a folder's own name or an ancestor's gives it, if any."""
-    keys = {_key(_NUMBERED.sub("", level.lower())) for level in path}
-    if keys & _SKIP:
+    """Return the role that a folder's name gives it, else the nearest ancestor's."""
+    role, is_top = None, True
+    for level in path:
+        # What lies in the Trash is deleted, whatever it is called.
+        role = role if role == Role.SKIP else _own_role(level, is_top) or role
+        is_top &= is_inbox([level]) or level.lower() in _GMAIL
+    if role in (None, Role.HAM) and any(level.lower() in _GMAIL for level in path):
         return Role.SKIP
-    if keys & _SENT:
-        return Role.SENT
-    if keys & _SPAM:
-        return Role.SPAM
-    if any(level.lower() in _GMAIL for level in path):
-        return Role.SKIP
-    return Role.HAM if keys & _HAM else None
+    return role or (Role.HAM if is_inbox(path) else None)
+
+
+@lru_cache(maxsize=4096)
+def _own_role(name: str, is_top: bool) -> Role | None:
+    words = [_key(word) for word in _WORD.findall(unicodedata.normalize("NFC", name))]
+    for key in (_key(name), "".join(word for word in words if word not in _names()["filler"])):
+        for role in Role:
+            if key in _names()[role] or (is_top and "^" + key in _names()[role]):
+                return role
+    return None
 
 
 def is_inbox(path: Sequence[str]) -> bool:
-    """Tell whether these levels, counted from the top of a store, name its Inbox."""
-    return not path or _key(path[-1]) in _INBOX
+    """Tell whether a folder is called Inbox."""
+    return bool(path) and _key(path[-1]) in _names()["inbox"]
+
+
+def is_store(name: str) -> bool:
+    """Tell whether a name is one that people give to all of their mail."""
+    return _key(name) in _STORES or is_inbox([name])
+
+
+def means_unread(label: str) -> bool:
+    """Tell Gmail's label for unread mail."""
+    return _key(label) in _names()["unread"]

@@ -1,18 +1,19 @@
 """Deciding what each folder teaches, from its name and from what the user said."""
 
 import os
-from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
 from spamnb.labels import INBOX, Role
 from spamnb.mailboxes import names
-from spamnb.mailboxes.discovery import Known, discover, is_one_message
+from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.files import STDIN
 from spamnb.mailboxes.mailbox import Mailbox
 
 _UNSAFE_IN_RECIPES = frozenset('"`$\\')
+
+Lineage = tuple[str, ...]
 
 
 class Sources(NamedTuple):
@@ -29,7 +30,10 @@ class Place(NamedTuple):
 
     mailbox: Mailbox
     label: str | None  # None teaches nothing
-    outright: bool  # the user gave the label, so the folder's name did not
+    outright: bool = False  # the user gave the label in this very command
+    remembered: bool = False  # or in an earlier one
+    is_guess: bool = False  # neither its name nor the user says what it holds
+    is_inbox: bool = False
     sorts: bool = False  # the label is the folder itself
 
     @property
@@ -38,10 +42,19 @@ class Place(NamedTuple):
         return self.label == Role.SENT and not self.sorts
 
 
-def assign(sources: Sources, known: Known | None = None) -> list[Place]:
-    """Return every folder with its label."""
+class Plan(NamedTuple):
+    """Every folder with its label, and the roles that the user has just given, by address."""
+
+    places: list[Place]
+    given: dict[str, Role]
+
+
+def assign(sources: Sources, finder: Finder, remembered: Mapping[str, Role] | None = None) -> Plan:
+    """Decide what each folder teaches."""
+    if [*sources.stores, *sources.ham, *sources.spam].count(STDIN) > 1:
+        raise SpamnbError("standard input can be read only once; give `-` only once")
     given = [
-        (_resolve(path, sources.stores), role)
+        (finder.resolve(path, sources.stores), role)
         for role, paths in (
             (Role.SPAM, sources.spam),
             (Role.HAM, sources.ham),
@@ -49,45 +62,82 @@ def assign(sources: Sources, known: Known | None = None) -> list[Place]:
         )
         for path in paths
     ]
-    if [*sources.stores, *sources.ham, *sources.spam].count(STDIN) > 1:
-        raise SpamnbError("standard input holds one message; give `-` only once")
-    overrides = {_lineage(path): role for path, role in given}
-    assigned: dict[tuple[str, str | None], Place] = {}
+    said = {_lineage(finder.address_of(path)): role for path, role in given}
+    overrides = {_lineage(address): role for address, role in (remembered or {}).items()} | said
+    places: dict[tuple[str, str | None], Place] = {}
     for store in sources.stores:
-        folders = discover(store, known)
-        if is_one_message(folders):
-            raise SpamnbError(f"{store} is one message; put --ham or --spam before each such path")
-        top = _lineage(store)
-        # A store's own name counts when it is one folder, and not a whole account.
-        whole = any(folder.role() in (Role.SPAM, Role.HAM) for folder in folders)
-        own_name = () if whole else names.levels(os.path.basename(os.path.abspath(store)))
-        for folder in folders:
-            role = _override((*top, *folder.levels), overrides)
-            named = folder.role(tuple(own_name)) or Role.HAM
-            label = None if (role or named) == Role.SKIP else role or named
-            assigned[folder.address, label] = Place(folder, label, role is not None)
-    placed = {path for path, _label in assigned}
-    for path, role in given:
-        for folder in discover(path, known) if role != Role.SKIP else ():
-            final = _override(
-                (*_lineage(path), *folder.levels), ChainMap({_lineage(path): role}, overrides)
+        for place in _named(store, finder):
+            lineage = _lineage(place.mailbox.address)
+            if source := _override(lineage, overrides):
+                role, is_now = overrides[source], source in said
+                # Ham that a folder only inherits from some earlier command is still a guess.
+                is_guess = place.is_guess and role == Role.HAM and not is_now and source != lineage
+                place = place._replace(
+                    label=role, outright=is_now, remembered=not is_now, is_guess=is_guess
+                )
+            places[place.mailbox.address, place.label] = place
+    placed = {address for address, _label in places}
+    folders: dict[str, Role] = {
+        finder.address_of(path): role for path, role in given if role == Role.SKIP
+    }
+    for path, role in (pair for pair in given if pair[1] != Role.SKIP):
+        mailboxes, top = finder.folders(path), _lineage(finder.address_of(path))
+        if path != STDIN and not is_one_message(mailboxes):
+            folders[finder.address_of(path)] = said[top]
+        nearest = overrides | ({} if said[top] == Role.SKIP else {top: role})
+        for mailbox in mailboxes:
+            source = _override((*top, *mailbox.levels), nearest)
+            label = nearest[source] if source and len(source) >= len(top) else Role.SKIP
+            if mailbox.address not in placed or (label != Role.SKIP and not mailbox.levels):
+                places.setdefault((mailbox.address, label), Place(mailbox, label, outright=True))
+    found = [p._replace(label=None) if p.label == Role.SKIP else p for p in places.values()]
+    return Plan(found, folders)
+
+
+def _named(store: str, finder: Finder) -> Iterator[Place]:
+    """Yield the folders of a store with the roles that their names give them."""
+    mailboxes, above = finder.store(store)
+    if is_one_message(mailboxes):
+        raise SpamnbError(f"{store} is one message; put --ham or --spam before each such path")
+    # A store's own name counts when it is one folder, and not a whole account.
+    is_account = any(box.role() in (Role.SPAM, Role.HAM) for box in mailboxes)
+    above = () if is_account and not above[:-1] else above
+    is_top = not above[:-1] and names.is_store("".join(above))
+    above = () if is_top else above
+    # Accounts may lie side by side in one store. Each begins where its Inbox lies.
+    tops = {box.levels[:-1] for box in mailboxes if names.is_inbox(box.levels)}
+    for box in mailboxes:
+        depth = max((len(top) for top in tops if box.levels[: len(top)] == top), default=0)
+        role = box.role(above) or names.role_of(box.levels[depth:])
+        levels = (*above, *box.levels)
+        is_inbox = names.is_inbox(levels) or not (box.levels or above[:-1] or role)
+        is_guess = not role and not (is_inbox and (is_account or is_top))
+        yield Place(box, role or Role.HAM, is_guess=is_guess, is_inbox=is_inbox)
+
+
+def check_not_a_slip(labelled: str, store: str, finder: Finder) -> None:
+    """Refuse `--spam a b` where b looks like the rest of a pattern that the shell expanded."""
+    folders = {os.path.dirname(os.path.normpath(path)) for path in (labelled, store)}
+    if len(folders) == 1 and os.path.exists(labelled) and os.path.exists(store):
+        places = list(_named(store, finder))
+        is_account = len(places) > 1 or names.is_store(os.path.basename(os.path.abspath(store)))
+        if not is_account and all(place.label == Role.HAM for place in places):
+            raise SpamnbError(
+                f"{store} would be learned as ham, since an option takes only the first path "
+                "after it; repeat the option before each path, or name the folder above them"
             )
-            label = None if final == Role.SKIP or overrides[_lineage(path)] == Role.SKIP else final
-            if folder.address not in placed or (label and not folder.levels):
-                assigned.setdefault((folder.address, label), Place(folder, label, True))
-    return list(assigned.values())
 
 
-def by_folder(assigned: list[Place]) -> list[Place]:
+def by_folder(places: list[Place]) -> list[Place]:
     """Make each kept folder its own class, named as it is on disk."""
-    return [item._replace(label=_class_name(item), outright=False, sorts=True) for item in assigned]
+    return [Place(place.mailbox, _class_name(place), sorts=True) for place in places]
 
 
-def _class_name(item: Place) -> str | None:
-    folder = item.mailbox
-    if item.label != Role.HAM:
+def _class_name(place: Place) -> str | None:
+    folder = place.mailbox
+    if place.label != Role.HAM:
         return None
-    if names.is_inbox(folder.levels) and len(folder.levels) <= 1:
+    if not folder.levels or (names.is_inbox(folder.levels) and len(folder.levels) == 1):
         return INBOX
     # Climb until the file names account for all of the folder's levels.
     parts, levels = folder.path.split(os.sep), 0
@@ -104,26 +154,16 @@ def is_safe_class_name(name: str) -> bool:
     return plain and {"", ".", ".."}.isdisjoint(name.split(os.sep))
 
 
-def _resolve(path: str, stores: Sequence[str]) -> str:
-    """Let an override name a folder of a store, as well as a path."""
-    if path == STDIN or os.path.exists(path):
-        return path
-    for store in stores:
-        for inside in (path, "." + path.replace("/", ".")):
-            if os.path.exists(os.path.join(store, inside)):
-                return os.path.join(store, inside)
-    raise SpamnbError(f"{path}: no such file or folder; check the path")
+def _lineage(address: str) -> Lineage:
+    return tuple(
+        level for part in address.replace("#", "/").split("/") for level in names.levels(part)
+    )
 
 
-def _lineage(path: str) -> tuple[str, ...]:
-    parts = os.path.realpath(path).split(os.sep)
-    return tuple(level for part in parts for level in names.levels(part))
-
-
-def _override(lineage: tuple[str, ...], overrides: Mapping[tuple[str, ...], Role]) -> Role | None:
+def _override(lineage: Lineage, overrides: Mapping[Lineage, Role]) -> Lineage | None:
     """Return the nearest override above a folder, unless a name on the way down says otherwise."""
     for depth in range(len(lineage), 0, -1):
         if role := overrides.get(lineage[:depth]):
             agrees = role == Role.SKIP or names.role_of(lineage[depth:]) in (None, role)
-            return role if agrees else None
+            return lineage[:depth] if agrees else None
     return None

@@ -191,7 +191,7 @@ def _check_recent_mail(maildir: str) -> Iterator[Finding]:
     """Look at the newest few deliveries only: older ones may predate the set-up."""
     recent = []
     for folder in discover(maildir):
-        if names.is_inbox(folder.levels) or folder.role() == Role.SPAM:
+        if not folder.levels or names.is_inbox(folder.levels) or folder.role() == Role.SPAM:
             for entry in folder.entries({}):
                 with suppress(OSError):  # a message in an mbox has no time of its own
                     recent.append((os.path.getmtime(entry.source), entry.source))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
-from spamnb.labels import Verdict
+from spamnb.labels import Role, Verdict
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.senders import Correspondents, Sent
 from spamnb.storage import files
@@ -38,17 +38,19 @@ _FORMAT_2 = (
     "CREATE TABLE marks (generation INTEGER PRIMARY KEY, mark INTEGER NOT NULL)",
     "INSERT INTO marks SELECT generation, 0 FROM state",
     "ALTER TABLE messages ADD author INTEGER",
+    "ALTER TABLE messages ADD verdict TEXT",
+    "ALTER TABLE messages ADD delivered INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE messages ADD is_guess INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE roles (folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
+    "CREATE TABLE notes (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
     """CREATE TABLE sent (
         key INTEGER, identity BLOB, is_own INTEGER, arrived INTEGER NOT NULL,
         added INTEGER NOT NULL, PRIMARY KEY (key, identity, is_own)
     ) WITHOUT ROWID""",
     "CREATE INDEX sent_messages ON sent (identity)",
-    "ALTER TABLE copies ADD flags INTEGER NOT NULL DEFAULT 1",
-    "ALTER TABLE copies ADD verdict TEXT",
+    "ALTER TABLE copies ADD flags INTEGER",
     "ALTER TABLE copies ADD is_there INTEGER NOT NULL DEFAULT 1",
 )
-_RECORDS = """SELECT identity, nullif(label, ''), added, corrected, arrived, tokenizer, author
-    FROM messages"""
 # Junking a sender's mail bars them, until the user writes to them again.
 _BARRED = """SELECT key FROM sent WHERE is_own UNION SELECT author FROM messages AS junked
     WHERE label = 'spam' AND author NOT NULL AND NOT EXISTS (
@@ -76,6 +78,9 @@ class Record(NamedTuple):
     arrived: int
     tokenizer: int
     author: int | None = None  # the key of its From address
+    verdict: Verdict | None = None  # ours, from its header or from a sweep
+    delivered: int = 0
+    is_guess: bool = False  # the user has neither read nor marked it
 
 
 class Copy(NamedTuple):
@@ -86,8 +91,7 @@ class Copy(NamedTuple):
     signature: str
     identity: bytes
     label: str
-    flags: Flags
-    verdict: Verdict | None  # what our header says
+    flags: Flags | None  # None if a run of the first release saw it
     is_there: bool = True
 
 
@@ -195,20 +199,41 @@ class Ledger:
         """Record the site model."""
         self._run("UPDATE state SET base = ?", (os.fsencode(base),))
 
+    def roles(self) -> dict[str, Role]:
+        """Return the roles that the user has given, by the folder's address."""
+        rows = self._run("SELECT * FROM roles").fetchall()
+        return {os.fsdecode(folder): Role(role) for folder, role in rows}
+
+    def set_roles(self, roles: Mapping[str, Role]) -> None:
+        """Remember roles."""
+        rows = ((os.fsencode(folder), role) for folder, role in roles.items())
+        self._run_many("INSERT OR REPLACE INTO roles VALUES (?, ?)", rows)
+
+    def noted(self, name: str) -> int:
+        """Return a number that an earlier run noted, or 0."""
+        return int(
+            self._run("SELECT total(value) FROM notes WHERE name = ?", (name,)).fetchone()[0]
+        )
+
+    def note(self, name: str, value: int) -> None:
+        """Note a number for later runs."""
+        if value != self.noted(name):
+            self._run("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))
+
     def records(self) -> dict[bytes, Record]:
         """Return every message, in the order of their identities."""
-        rows = self._run(f"{_RECORDS} ORDER BY identity").fetchall()
-        return {row[0]: Record(*row) for row in rows}
+        rows = self._run("SELECT * FROM messages ORDER BY identity").fetchall()
+        return {row[0]: _record(row) for row in rows}
 
     def record(self, identity: bytes) -> Record | None:
         """Return one message, if it is known."""
-        rows = self._run(f"{_RECORDS} WHERE identity = ?", (identity,)).fetchall()
-        return Record(*rows[0]) if rows else None
+        rows = self._run("SELECT * FROM messages WHERE identity = ?", (identity,)).fetchall()
+        return _record(rows[0]) if rows else None
 
     def corrections_since(self, generation: int) -> list[Record]:
         """Return the later corrections, oldest first."""
-        query = f"{_RECORDS} WHERE corrected > ? ORDER BY corrected, identity"
-        return [Record(*row) for row in self._run(query, (generation,)).fetchall()]
+        query = "SELECT * FROM messages WHERE corrected > ? ORDER BY corrected, identity"
+        return [_record(row) for row in self._run(query, (generation,)).fetchall()]
 
     def class_sizes(self, generation: int | None = None) -> dict[str, int]:
         """Count the messages by label: all, or the corrections and those up to a generation."""
@@ -226,7 +251,7 @@ class Ledger:
     def put(self, record: Record, keys: Keys | None = None) -> None:
         """Add or change a message."""
         row = record._replace(label=str(record.label or ""))
-        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         if keys:
             query = "INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)"
             self._run(query, (record.identity, keys.sizes, keys.values))
@@ -239,6 +264,20 @@ class Ledger:
         if with_copies:
             gone = set(identities)
             self.change_copies([copy for copy in self.copies() if copy.identity in gone], [])
+
+    def drop_unlabelled(self, delivered_before: int) -> None:
+        """Remove old mail that is gone and never got a label."""
+        query = """SELECT identity FROM messages WHERE label = '' AND delivered < ?
+            AND identity NOT IN (SELECT identity FROM copies WHERE is_there)"""
+        if rows := self._run(query, (delivered_before,)).fetchall():
+            self.remove([identity for (identity,) in rows], with_copies=True)
+
+    def readmit(self) -> None:
+        """Let the next run read the mail again that has left the ledger."""
+        self._run(
+            """DELETE FROM copies WHERE label != 'sent'
+            AND identity NOT IN (SELECT identity FROM messages)"""
+        )
 
     def add_sent(self, identity: bytes, sent: Sent, arrived: int, generation: int) -> bool:
         """Note a message that the user sent. Return whether it was new."""
@@ -276,24 +315,38 @@ class Ledger:
 
     def copies(self) -> list[Copy]:
         """Return every known place."""
-        return [_copy(*row) for row in self._run("SELECT * FROM copies").fetchall()]
+        return [_copy(row) for row in self._run("SELECT * FROM copies").fetchall()]
+
+    def signatures(self) -> dict[str, dict[str, str]]:
+        """Return what each file was like when it was last seen, by folder and name."""
+        found: dict[str, dict[str, str]] = {}
+        for folder, name, signature in self._run(
+            "SELECT folder, name, signature FROM copies"
+        ).fetchall():
+            found.setdefault(os.fsdecode(folder), {})[os.fsdecode(name)] = signature
+        return found
 
     def change_copies(self, gone: Iterable[Copy], found: Iterable[Copy]) -> None:
         """Remove some places and record others."""
         rows = (_copy_row(copy)[:2] for copy in gone)
         self._run_many("DELETE FROM copies WHERE folder = ? AND name = ?", rows)
-        query = "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._run_many(query, map(_copy_row, found))
 
 
-def _copy(folder: bytes, name: bytes, *rest: Any) -> Copy:
-    signature, identity, label, flags, verdict, is_there = rest
-    state = Flags(flags), verdict and Verdict(verdict), bool(is_there)
-    return Copy(os.fsdecode(folder), os.fsdecode(name), signature, identity, label, *state)
+def _record(row: Any) -> Record:
+    verdict = row[7] and Verdict(row[7])
+    return Record._make((row[0], row[1] or None, *row[2:7], verdict, row[8], bool(row[9])))
+
+
+def _copy(row: Any) -> Copy:
+    flags = None if row[5] is None else Flags(row[5])
+    return Copy._make((os.fsdecode(row[0]), os.fsdecode(row[1]), *row[2:5], flags, bool(row[6])))
 
 
 def _copy_row(copy: Copy) -> tuple[Any, ...]:
-    return os.fsencode(copy.folder), os.fsencode(copy.name), *copy[2:5], copy.flags.value, *copy[6:]
+    flags = None if copy.flags is None else copy.flags.value
+    return os.fsencode(copy.folder), os.fsencode(copy.name), *copy[2:5], flags, copy.is_there
 
 
 def _signed(keys: Iterable[int]) -> "array[int]":

@@ -50,6 +50,8 @@ class History(NamedTuple):
     base: str = ""  # the site model
     mark: int = 0  # the ledger's, for the generation `stepped`
     cutoffs: str = ""  # those that its corrections aim past
+    disputed: int = 0  # labels that the fit did not expect
+    left_out: int = 0  # guesses of ham that the rest of the mail contradicts
 
 
 class Trained(NamedTuple):

@@ -57,7 +57,9 @@ def build(
             yield example
 
     built_in = prior.counts() if classes == SPAM_CLASSES else NO_PRIOR
-    model, dropped, data_bits = fit(classes, weighing(classes), counted(), built_in)
+    model, dropped, data_bits, _scores, disputed = fit(
+        classes, weighing(classes), counted(), built_in
+    )
     keys, counts = frequencies.keys, frequencies.counts()
     listed = (counts >= _COMMON_WORD) | find(arrays(model)[0], keys)[1]
     messages: dict[bytes, int] = {}
@@ -69,5 +71,6 @@ def build(
         fitted_messages=sum(model.messages),
         dropped_tokens=dropped,
         data_bits=data_bits,
+        disputed=disputed,
     )
     return Trained(model, Vocabulary.build(messages), history), set(keys[counts == 0].tolist())

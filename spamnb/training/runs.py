@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,31 +12,40 @@ from spamnb import models
 from spamnb import settings as configuration
 from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, ModelError, SpamnbError
-from spamnb.labels import INBOX, SPAM_CLASSES, Label, Role
+from spamnb.labels import INBOX, SPAM_CLASSES, Role
+from spamnb.mail import mime
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
-from spamnb.mailboxes import names, reading, roles
-from spamnb.mailboxes.discovery import discover, is_one_message
-from spamnb.mailboxes.files import STDIN
-from spamnb.mailboxes.roles import Place, Sources
+from spamnb.mailboxes import mbox, names, reading, roles
+from spamnb.mailboxes.discovery import Finder, is_one_message
+from spamnb.mailboxes.files import STDIN, OneMessage
+from spamnb.mailboxes.mailbox import Mailbox
+from spamnb.mailboxes.roles import Place, Plan, Sources
 from spamnb.parallel import Progress, no_progress
 from spamnb.settings import Settings, model_path
-from spamnb.storage.ledger import Copy
 from spamnb.storage.model_file import ledger_beside
 from spamnb.training import store
-from spamnb.training.scan import Scan, Summary
+from spamnb.training.scan import Scan
+from spamnb.training.settling import Summary, settle
+from spamnb.training.store import Store
 from spamnb.training.study import Student
 
 Path = str | os.PathLike[str]
 
 
-def plan(sources: Sources, *, sorts: bool = False, copies: Sequence[Copy] = ()) -> list[Place]:
-    """Return each folder with what it would teach."""
-    known: dict[str, dict[str, str]] = defaultdict(dict)
-    for copy in copies:
-        known[copy.folder][copy.name] = copy.signature
-    places = roles.assign(sources, known)
-    return roles.by_folder(places) if sorts else places
+_MANY_DISPUTED, _SHARE_DISPUTED = 10, 0.015  # clean mail has about a third of this share
+
+
+def plan(sources: Sources, finder: Finder, model: str, *, sorts: bool = False) -> Plan:
+    """Return each folder with what it would teach. Nothing is created."""
+    remembered = {}
+    if os.path.exists(model) or os.path.exists(ledger_beside(model)):
+        with store.opened(model, Settings(), sorts=sorts, create=True) as opened:
+            remembered = opened.ledger.roles()
+            if sources.stores or any(map(os.path.isdir, (*sources.ham, *sources.spam))):
+                finder.known = opened.ledger.signatures()
+    found = roles.assign(sources, finder, remembered)
+    return found._replace(places=roles.by_folder(found.places)) if sorts else found
 
 
 def train(
@@ -46,45 +56,95 @@ def train(
     model: Path | None = None,
     sorts: bool = False,
     base: Path | None = None,
+    forwarded: bool = False,
     settings: Settings | None = None,
+    finder: Finder | None = None,
     jobs: int | None = None,
     progress: Progress = no_progress,
 ) -> Summary:
     """Learn mail stores by their folders' names, and `ham` and `spam` paths by those labels.
 
     `sorts` makes each kept folder a class. `base` records a site model; "" removes it.
+    `forwarded` learns the messages attached to those in `ham` and `spam`.
     """
     path, settings = model_path(model), settings or configuration.load()
     sources = Sources(*([os.fspath(item) for item in paths] for paths in (stores, ham, spam, skip)))
     if sorts and (spam or base):
         raise SpamnbError("--folders learns kept folders only; leave out --spam and --base")
+    if forwarded and stores:
+        raise SpamnbError("--forwarded needs a label; put --ham or --spam before each path")
+    if base is None and not any(sources):
+        raise SpamnbError("nothing to learn; give a Maildir, or --ham PATH and --spam PATH")
     base = _checked_base(base, path)
-    labelled = [*sources.ham, *sources.spam]
-    is_single = not stores and len(labelled) == 1 and not os.path.isdir(labelled[0])
-    copies, knows_spam = ([], True) if is_single else _remembered(path, settings, sorts)
-    summary = Summary(plan(sources, sorts=sorts, copies=copies))
-    mailboxes = [place.mailbox for place in summary.folders]
-    if is_single and base is None and not sorts and is_one_message(mailboxes):
-        (entry,) = mailboxes[0].entries({})
+    places, given = plan(sources, finder or Finder(), path, sorts=sorts)
+    if forwarded:
+        # The forwards themselves are the user's own notes, and no later run may learn them.
+        places, given = (
+            [each for place in places for each in _attached(place)],
+            dict.fromkeys(given, Role.SKIP),
+        )
+    if sorts and not {place.label for place in places} - {None, INBOX}:
+        named = ", ".join([*sources.stores, *sources.ham])
+        raise SpamnbError(f"{named} has no kept folder besides the Inbox; file some mail first")
+    for place in places:
+        _refuse_piped_mbox(place.mailbox)
+    if base is None and not sorts and is_one_message([place.mailbox for place in places]):
+        (place,) = places
         try:
-            raw = mailboxes[0].read(entry).data
-            return learn(raw, summary.folders[0].label or "", model=path, settings=settings)
+            (entry,) = place.mailbox.entries({})
+            return learn(
+                place.mailbox.read(entry).data, place.label or "", model=path, settings=settings
+            )
         except MailError as error:
-            raise MailError(f"{entry.source}: {error}; nothing was learned") from None
-    if base is None:
-        _require_something_to_learn(summary.folders, sources, sorts, knows_spam)
+            raise MailError(f"{place.mailbox.path}: {error}; nothing was learned") from None
     with store.opened(path, settings, sorts=sorts, create=True) as opened:
-        ledger = opened.ledger
-        if base is not None and base != ledger.state().base:
-            with ledger.changing():
-                ledger.set_base(base)
-                ledger.advance()
-        Scan(ledger, ledger.copies() if is_single else copies, summary, progress).run(jobs)
-        summary.retired = opened.retire_oldest()
-        if opened.is_behind():
-            opened.refit()
-        summary.class_sizes = ledger.class_sizes()
+        with opened.ledger.changing():
+            opened.ledger.set_roles(given)
+            if base is not None and base != opened.ledger.state().base:
+                opened.ledger.set_base(base)
+                opened.ledger.advance()
+        return learn_from(opened, places, jobs, progress)
+
+
+def learn_from(opened: Store, places: list[Place], jobs: int | None, progress: Progress) -> Summary:
+    """Bring the ledger and the model up to date with some folders."""
+    ledger, summary = opened.ledger, Summary(places)
+    if opened.settings.ledger_limit > ledger.noted("limit"):
+        with ledger.changing():
+            ledger.readmit()
+            ledger.note("limit", opened.settings.ledger_limit)
+    settle(ledger, Scan(ledger, summary, progress).run(jobs), summary)
+    summary.retired = opened.retire_oldest()
+    if opened.is_behind():
+        opened.refit()
+    history = opened.published()
+    summary.class_sizes = opened.class_sizes(history)
+    if history and not ledger.state().sorts:
+        summary.left_out = history.left_out
+        many = max(_MANY_DISPUTED, _SHARE_DISPUTED * history.fitted_messages)
+        # Said once, and again only when there are many more. Few again, and it is forgotten.
+        with ledger.changing():
+            if history.disputed >= many + ledger.noted("disputed"):
+                summary.disputed = history.disputed
+            if summary.disputed or history.disputed < many / 2:
+                ledger.note("disputed", summary.disputed)
     return summary
+
+
+def _attached(place: Place) -> Iterator[Place]:
+    """Yield each message that was forwarded in a folder's mail as a place of its own."""
+    for entry in place.mailbox.entries({}) if place.label else ():
+        found = mime.attached_messages(mime.parse(checked_mail(place.mailbox.read(entry).data)))
+        if not found:
+            remedy = "forward the message as an attachment, not inline; nothing was learned"
+            raise MailError(f"{entry.source} has no message attached; {remedy}")
+        yield from (place._replace(mailbox=OneMessage(entry.source, data)) for data in found)
+
+
+def _refuse_piped_mbox(mailbox: Mailbox) -> None:
+    is_piped = mailbox.path == STDIN and is_one_message([mailbox])
+    if is_piped and any(mbox.holds_several(entry.data or b"") for entry in mailbox.entries({})):
+        raise SpamnbError("standard input is an mbox of several messages; add --mbox")
 
 
 def learn(
@@ -99,21 +159,23 @@ def learn(
         ledger = opened.ledger
         summary.before = _result(raw, path, settings)
         with ledger.changing():
-            old = ledger.record(lesson.identity) or lesson.record()
+            old = ledger.record(lesson.identity) or lesson.record(int(time.time()))
             if old.label is None:
                 summary.new, generation = 1, ledger.advance()
-                new = lesson.record()._replace(label=label, added=generation, corrected=generation)
+                new = old._replace(label=label, added=generation, corrected=generation)
                 ledger.put(new, lesson.keys)
                 ledger.add_words(lesson.words)
             else:
                 summary.known, summary.relabelled = int(old.label == label), int(old.label != label)
-                if old.label != label or not old.corrected:
-                    ledger.put(old._replace(label=label, corrected=ledger.advance()))
+                if old.label != label or not old.corrected or old.is_guess:
+                    ledger.put(
+                        old._replace(label=label, corrected=ledger.advance(), is_guess=False)
+                    )
         if opened.has_outgrown_its_fit():
             summary.retired = opened.retire_oldest()
             opened.refit()
         opened.follow_corrections()
-        summary.class_sizes = ledger.class_sizes()
+        summary.class_sizes = opened.class_sizes(opened.published())
     summary.after = _result(raw, path, settings)
     return summary
 
@@ -137,10 +199,14 @@ class Forgotten(NamedTuple):
     problems: list[tuple[str, str]]
 
 
-def forget(*paths: Path, model: Path | None = None) -> Forgotten:
+def forget(*paths: Path, model: Path | None = None, finder: Finder | None = None) -> Forgotten:
     """Remove messages, and every word that only they had."""
     identities, problems = set(), []
-    mailboxes = [mailbox for path in paths for mailbox in discover(os.fspath(path))]
+    mailboxes = [
+        mailbox for path in paths for mailbox in (finder or Finder()).mailboxes(os.fspath(path))
+    ]
+    for mailbox in mailboxes:
+        _refuse_piped_mbox(mailbox)
     for _number, entry, outcome in reading.read_each(
         lambda _number, mail: identify(checked_mail(mail.data)),
         mailboxes,
@@ -165,7 +231,7 @@ def rebuild(model: Path | None = None) -> dict[str, int]:
     with store.opened(model_path(model), configuration.load(), repair=True) as opened:
         opened.ledger.check()
         opened.refit()
-        return opened.ledger.class_sizes()
+        return opened.class_sizes(opened.published())
 
 
 def _forget(identities: set[bytes], path: str) -> int:
@@ -198,26 +264,3 @@ def _checked_base(base: Path | None, path: str) -> str | None:
         raise SpamnbError("a model cannot be its own site model; give another --model")
     models.open_site(base, whole=True)
     return base
-
-
-def _remembered(path: str, settings: Settings, sorts: bool) -> tuple[list[Copy], bool]:
-    """Return the places that the ledger knows, and whether any spam is known, creating nothing."""
-    if not os.path.exists(path) and not os.path.exists(ledger_beside(path)):
-        return [], False
-    with store.opened(path, settings, sorts=sorts, create=True) as opened:
-        ledger = opened.ledger
-        return ledger.copies(), Label.SPAM in ledger.class_sizes() or bool(ledger.state().base)
-
-
-def _require_something_to_learn(
-    places: list[Place], sources: Sources, sorts: bool, knows_spam: bool
-) -> None:
-    given = ", ".join([*sources.stores, *sources.ham, *sources.spam])
-    found = {place.label for place in places if place.label}
-    if not given:
-        raise SpamnbError("nothing to learn; give a Maildir, or --ham PATH and --spam PATH")
-    if sorts and not found - {INBOX}:
-        raise SpamnbError(f"{given} has no kept folder besides the Inbox; file some mail first")
-    if sources.stores and not sorts and not knows_spam and Label.SPAM not in found:
-        remedy = "move some spam into a folder named Junk, or name yours with --spam PATH"
-        raise SpamnbError(f"{given} has no junk folder and no spam is known yet; {remedy}")

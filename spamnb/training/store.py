@@ -18,7 +18,7 @@ from spamnb.bayes.model import Example, Model
 from spamnb.bayes.scorer import class_scorers
 from spamnb.bayes.site import balanced, spam_scorer
 from spamnb.errors import ModelError
-from spamnb.labels import INBOX, SPAM_CLASSES
+from spamnb.labels import INBOX, SPAM_CLASSES, Label
 from spamnb.settings import Settings
 from spamnb.storage import files, model_file
 from spamnb.storage import ledger as ledger_file
@@ -98,8 +98,15 @@ class Store:
     def has_outgrown_its_fit(self) -> bool:
         """Tell whether single steps have added so much that a refit is due."""
         history = self.published()
-        size = sum(self.ledger.class_sizes(history.generation).values()) if history else 0
+        size = sum(self.class_sizes(history, history.generation).values()) if history else 0
         return not history or size >= history.fitted_messages * GROWTH_BEFORE_REFIT
+
+    def class_sizes(self, history: History | None, generation: int | None = None) -> dict[str, int]:
+        """Count the messages of each class that a model holds."""
+        sizes = self.ledger.class_sizes(generation)
+        if history and history.left_out:
+            sizes[Label.HAM] = max(sizes.get(Label.HAM, 0) - history.left_out, 0)
+        return sizes
 
     def retire_oldest(self) -> int:
         """Bound each class: the oldest mail leaves first, corrections last. Return how many."""
@@ -117,12 +124,13 @@ class Store:
                 for record in sorted(records, key=lambda r: (r.corrected, r.arrived))[:-limit]
             ]
             self.ledger.remove(leaving, with_copies=False)
+            self.ledger.note("limit", limit)
             self.ledger.advance()
         return len(leaving)
 
     def refit(self) -> None:
         """Fit the model anew from the ledger, and publish it."""
-        from spamnb.training import fitting
+        from spamnb.training import fitting, screening
 
         with self.ledger.snapshot():
             state, records, words = self.ledger.state(), self.ledger.records(), self.ledger.words()
@@ -130,6 +138,10 @@ class Store:
         if state.sorts:
             found = {record.label for record in records.values() if record.label}
             classes = (INBOX, *sorted(found - {INBOX}))
+        certain = [r for r in records.values() if r.corrected or not r.is_guess]
+        guessed = [r for r in records.values() if r.is_guess and not r.corrected]
+        left_out = screening.contradicted(certain, guessed, self.ledger.keys)
+        records = {key: record for key, record in records.items() if key not in left_out}
         trained, unused = fitting.build(classes, self.examples(records.values(), classes), words)
         model, site = trained.model, _site(state.base)
         if site is not None:
@@ -139,7 +151,11 @@ class Store:
         model = self._corrected(model, site, [r for r in records.values() if r.corrected])
         generation = state.generation
         history = trained.history._replace(
-            generation=generation, stepped=generation, base=state.base, cutoffs=self._cutoffs
+            generation=generation,
+            stepped=generation,
+            base=state.base,
+            cutoffs=self._cutoffs,
+            left_out=len(left_out),
         )
         with files.locked(self._folder):
             on_disk = self.published()
@@ -170,7 +186,7 @@ class Store:
             return trained
         new = (record for record in pending if record.added > history.stepped)
         model = step(model, list(self.examples(new, model.classes)))
-        sizes = self.ledger.class_sizes(history.generation)
+        sizes = self.class_sizes(history, history.generation)
         model = model._replace(messages=tuple(sizes.get(name, 0) for name in model.classes))
         model = self._corrected(model, _site(history.base), pending)
         history = history._replace(stepped=pending[-1].corrected, trained_at=int(time.time()))
@@ -197,7 +213,7 @@ class Store:
         if unused:
             with self.ledger.changing():
                 for record in self.ledger.records().values():
-                    was_fitted = record.label and record.added <= generation
+                    was_fitted = record.label and record.added <= generation and not record.is_guess
                     if not was_fitted and (keys := self.ledger.keys(record)):
                         unused.difference_update(keys.values)
                 self.ledger.remove_words(unused)

@@ -28,9 +28,19 @@ class Lesson(NamedTuple):
     keys: Keys
     words: dict[int, bytes]  # by key: those that its student had not met before
 
-    def record(self) -> Record:
+    def record(self, delivered: int) -> Record:
         """Return the ledger's row for it as a new message."""
-        return Record(self.identity, None, 0, 0, self.arrived, tokenizer.VERSION, self.author)
+        return Record(
+            self.identity,
+            None,
+            0,
+            0,
+            self.arrived,
+            tokenizer.VERSION,
+            self.author,
+            self.verdict,
+            delivered,
+        )
 
 
 class Letter(NamedTuple):

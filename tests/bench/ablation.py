@@ -23,7 +23,7 @@ MECHANISMS = {
     "averaging (one fixed setting instead)": (
         fit,
         "calibrate",
-        lambda *_: (calibration.Calibration(), 0.0),
+        lambda *data: (calibration.Calibration(), *calibration.calibrate(*data)[1:]),
     ),
     "dropping tokens": (fit, "EXCHANGE_RATE", math.inf),
 }
