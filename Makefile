@@ -47,6 +47,7 @@ accuracy: corpora
 	$(BENCH).unfamiliar
 	$(BENCH).habits
 	$(BENCH).disguises
+	$(BENCH).browser
 	$(BENCH).site_model
 	$(BENCH).sorting
 
@@ -58,3 +59,4 @@ bench: corpora
 
 durability: $(READY)
 	$(BENCH).durability
+	$(BENCH).hostile

@@ -2,6 +2,7 @@
 
 import math
 import os
+from operator import itemgetter
 from typing import NamedTuple
 
 from spamnb import models, senders
@@ -76,14 +77,12 @@ class Classifier:
 
     def classify(self, raw: bytes) -> Result:
         """Return the verdict on a message."""
-        reading = models.Reading(raw, self._speller)
-        return self._judge(reading, self._scorer.tally(reading.keys))[0]
+        return self._judge(*self._worst_reading(raw)[:2])[0]
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
-        reading = models.Reading(raw, self._speller)
-        tally = self._scorer.tally(reading.keys)
-        result, evidence = self._judge(reading, tally)
+        log_odds, reading, tally = self._worst_reading(raw)
+        result, evidence = self._judge(log_odds, reading)
         _total, padding, doubt = self._scorer.reckon(tally)
         familiarity, coverage = self._scorer.trust(tally)
         why = UNFAMILIAR if familiarity <= coverage else THIN_HAM
@@ -91,9 +90,16 @@ class Classifier:
         evidence += [piece for piece in named if piece.log_odds] + gather(self._scorer, reading)
         return Explanation(result, self.prior, sorted(evidence, key=lambda e: -abs(e.log_odds)))
 
-    def _judge(self, reading: models.Reading, tally: Tally) -> tuple[Result, list[Evidence]]:
+    def _worst_reading(self, raw: bytes) -> tuple[float, models.Reading, Tally]:
+        """Let text that may not be shown count towards spam, and never towards ham."""
+        tallied = (
+            (each, self._scorer.tally(each.keys)) for each in models.readings(raw, self._speller)
+        )
+        scored = ((self.prior + self._scorer.log_odds(pair[1]), *pair) for pair in tallied)
+        return max(scored, key=itemgetter(0))
+
+    def _judge(self, log_odds: float, reading: models.Reading) -> tuple[Result, list[Evidence]]:
         """Return the result, and the share of any rule about the sender."""
-        log_odds = self.prior + self._scorer.log_odds(tally)
         if not math.isfinite(log_odds):
             raise ModelError("the model holds impossible counts; run `spamnb rebuild`")
         standing = senders.standing(reading.message.headers, self._correspondents, self.settings)

@@ -1,4 +1,7 @@
-"""Limits on one message, all set above real mail. Below them, work is linear in its size."""
+"""Limits on one message, all set above real mail. Together they bound its time and memory.
+
+Only the first refuses a message. Past any other, that part is read more cheaply or not at all.
+"""
 
 from typing import NamedTuple
 
@@ -11,20 +14,36 @@ class Limit(NamedTuple):
     most: int
     unit: str
 
-    def check(self, amount: int) -> None:
-        """Refuse a message that has more."""
-        if amount > self.most:
-            raise MailError(f"message is over the limit of {self.most:,} {self.unit}")
+    def __str__(self) -> str:
+        return f"over {self.most:,} {self.unit}"
 
 
 MESSAGE_SIZE = Limit(64 << 20, "bytes (64 MiB)")
-HEADER_SIZE = Limit(1 << 20, "bytes of headers")
-MIME_DEPTH = Limit(40, "levels of MIME nesting")
-MIME_PARTS = Limit(2_000, "MIME parts")
-HTML_TAGS = Limit(100_000, "HTML tags")
-HTML_DEPTH = Limit(2_000, "levels of HTML nesting")
-HTML_ATTRIBUTES = Limit(2_000, "attributes on one HTML tag")
-HTML_REOPENED = Limit(50_000_000, "bytes of unclosed HTML formatting, counted at each later tag")
-STYLE_SIZE = Limit(1 << 20, "characters of distinct CSS")
-LINKS = Limit(1_000_000, "distinct links")
-TEXT_SIZE = Limit(4_000_000, "characters of text")
+HEADER_SIZE = Limit(500_000, "bytes of headers")
+MIME_DEPTH = Limit(20, "levels of MIME nesting")
+MIME_PARTS = Limit(1_000, "MIME parts")
+ENCODED_SIZE = Limit(8_000_000, "bytes of text parts")
+TEXT_SIZE = Limit(300_000, "characters of text")
+LINKS = Limit(2_000, "distinct links")
+HTML_TAGS = Limit(12_000, "HTML tags")
+HTML_ATTRIBUTES = Limit(2_000, "characters of attribute names in one HTML tag")
+HTML_COPIES = Limit(30_000_000, "bytes of HTML that unclosed formatting could copy")
+HTML_DEPTH = Limit(120, "levels of HTML under a style sheet")
+STYLE_SIZE = Limit(300_000, "characters of CSS")
+STYLE_WORK = Limit(20_000_000, "characters of CSS, counted for each HTML tag")
+
+
+def check_size(size: int) -> None:
+    """Refuse a message of so many bytes, if it is too large."""
+    if size > MESSAGE_SIZE.most:
+        raise MailError(f"message is over the limit of {MESSAGE_SIZE.most:,} {MESSAGE_SIZE.unit}")
+
+
+def most_for_each(sizes: list[int], limit: Limit) -> int:
+    """Share a limit out: large parts get what small ones leave, so none can crowd out another."""
+    room = limit.most
+    for number, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - number)):
+            return share
+        room -= size
+    return limit.most

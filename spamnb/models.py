@@ -1,16 +1,20 @@
 """Opening a model for use, with the site model that it names."""
 
 import os
+from collections.abc import Iterator
 
 from spamnb.bayes.model import Model
 from spamnb.errors import ModelError
 from spamnb.labels import SPAM_CLASSES
+from spamnb.mail import reader
+from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
 from spamnb.storage import model_file
 from spamnb.storage.model_file import Trained
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import WORD_FIELDS
 from spamnb.tokens.spelling import Speller
+from spamnb.tokens.view import View
 
 
 def open_model(path: str, *, whole: bool = False) -> Trained:
@@ -60,11 +64,20 @@ def site_if_usable(base: str, *, whole: bool = False) -> Trained | None:
 class Reading:
     """A message's tokens as one model reads them."""
 
-    def __init__(self, raw: bytes, speller: Speller) -> None:
+    def __init__(self, message: Message, content: Content, speller: Speller) -> None:
+        self.message, self.content = message, content
         self.recovered: dict[bytes, bytes] = {}
-        self.message = Message(raw)
-        self.tokens = tokenizer.tokenize(self.message, speller.for_message(self.recovered))
+        self.view = View(message.headers, content, speller.for_message(self.recovered))
+        self.tokens = tokenizer.tokens_of(self.view)
         self.keys = tokenizer.all_keys(self.tokens)
+
+
+def readings(raw: bytes, speller: Speller) -> Iterator[Reading]:
+    """Yield all that a message may show and then, if that is less, what it surely shows."""
+    content = reader.read(message := Message(raw))
+    yield Reading(message, content, speller)
+    if certain := content.certain():
+        yield Reading(message, certain, speller)
 
 
 def speller_for(own: Trained, site: Trained | None = None) -> Speller:

@@ -4,8 +4,12 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -42,28 +46,52 @@ def batches(items: Iterable[Task], share: Callable[[Task], float]) -> Iterator[l
 
 
 def ordered_map(
-    work: Callable[[Task], Outcome], tasks: Iterable[Task], jobs: int | None
+    work: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    jobs: int | None,
+    rescue: Callable[[Task], Outcome] | None = None,
 ) -> Iterator[Outcome]:
-    """Yield work(task) for each task. Workers are forked, so they share what `work` refers to."""
+    """Yield work(task) for each task. Workers are forked, so they share what `work` refers to.
+
+    If a worker dies, `rescue` does the tasks that were under way, and new workers do the rest.
+    """
     jobs, tasks = jobs or cores(), iter(tasks)
-    first = list(islice(tasks, jobs))
-    if len(first) < 2:
-        yield from map(work, chain(first, tasks))
-        return
+    while len(first := list(islice(tasks, jobs))) > 1:
+        from concurrent.futures import BrokenExecutor
+
+        pending: deque[Task] = deque()
+        futures: deque[Future[Outcome]] = deque()
+        try:
+            with workers(work, len(first)) as submit:
+                for task in chain(first, tasks):
+                    pending.append(task)
+                    futures.append(submit(task))
+                    if len(futures) > 4 * len(first):
+                        yield futures.popleft().result()
+                        pending.popleft()
+                while futures:
+                    yield futures.popleft().result()
+                    pending.popleft()
+        except BrokenExecutor:
+            if rescue is None:
+                raise
+            yield from map(rescue, pending)
+    yield from map(work, chain(first, tasks))
+
+
+@contextmanager
+def workers(
+    work: Callable[[Task], Outcome], count: int
+) -> "Iterator[Callable[[Task], Future[Outcome]]]":
+    """Yield a function that hands a task to one of so many processes."""
     import multiprocessing
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from concurrent.futures import ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork")
     stopping = context.RawValue("b", 0)
-    pool = ProcessPoolExecutor(len(first), context, _start_worker, (work, stopping))
-    pending: deque[Future[Outcome]] = deque()
+    pool = ProcessPoolExecutor(count, context, _start_worker, (work, stopping))
     try:
-        for task in chain(first, tasks):
-            pending.append(pool.submit(_run, task))
-            if len(pending) > 4 * len(first):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield lambda task: pool.submit(_run, task)
     finally:
         stopping.value = 1
         pool.shutdown(cancel_futures=True)

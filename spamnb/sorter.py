@@ -53,11 +53,11 @@ class Sorter:
 
     def sort(self, raw: bytes) -> Sorted:
         """Return the most probable folder, or INBOX when none is probable enough."""
-        return self._sorted(models.Reading(raw, self._speller))
+        return self._sorted(next(models.readings(raw, self._speller)))
 
     def explain(self, raw: bytes) -> Contrast:
         """Return the evidence for the most probable folder against the runner-up."""
-        reading = models.Reading(raw, self._speller)
+        reading = next(models.readings(raw, self._speller))
         result = self._sorted(reading)
         if len(result.probabilities) < 2:
             raise ModelError("the model knows no folder besides the Inbox", "file some mail first")

@@ -8,10 +8,12 @@ from email.message import EmailMessage
 import numpy as np
 import pytest
 
+from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.storage import ledger, model_file
 from spamnb.tokens.fields import FIELD_NAMES
-from spamnb.tokens.tokenizer import tokenize
+from spamnb.tokens.tokenizer import tokens_of
+from spamnb.tokens.view import View
 from tests.bench.common import CORPORA, ROOT, SPAMNB
 
 DEMO = ROOT / "corpora" / "demo"
@@ -71,8 +73,9 @@ def as_mbox(messages):
     return b"".join(ENVELOPE + raw + b"\n" for raw in messages)
 
 
-def tokens(raw):
-    found = tokenize(Message(raw))
+def tokens(raw, only_certain=False):
+    content = reader.read(message := Message(raw))
+    found = tokens_of(View(message.headers, (only_certain and content.certain()) or content))
     return {
         name: [t.decode() for t in field] for name, field in zip(FIELD_NAMES, found, strict=True)
     }

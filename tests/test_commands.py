@@ -213,5 +213,5 @@ def test_a_delivery_imports_only_what_it_needs(model, command):
     bare = subprocess.run([sys.executable, "-c", ""], capture_output=True, env=timed)
     added = imported(run(command, stdin=HAM, env=timed)) - imported(bare)
     packages = {name.partition(".")[0] for name in added}
-    assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "webencodings", "xxhash"}
+    assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "xxhash"}
     assert not packages & {"email", "sqlite3", "zipfile", "inspect", "logging", "hashlib", "socket"}

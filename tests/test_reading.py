@@ -6,14 +6,12 @@ from email.message import EmailMessage
 
 import pytest
 
-from spamnb import MailError
-from spamnb.mail import reader
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
-from tests.bench.disguises import DISGUISES, HTML, PLAIN, rebuilt
+from tests.bench.disguises import DISGUISES, HTML, PLAIN, rebuilt, text_of
 from tests.samples import expected_path, sample_tokens
-from tests.support import ENVELOPE, HAM, SPAM, mail, tokens
+from tests.support import CASES, ENVELOPE, HAM, SPAM, mail, tokens
 
 
 def html_words(html):
@@ -79,11 +77,19 @@ def test_charset_and_transfer_encoding_leave_the_tokens_alone(text, charset, cte
         ("gb2312", "gbk", "镕"),
         ("unknown-8bit", "gbk", "明天上午开会讨论项目进度"),
         ("", "utf-8", "größe"),
+        ("us-ascii", "utf-8", "größe"),
+        ("iso-8859-1", "utf-8", "größe"),
+        ("gb2312", "gbk", "联通"),
+        ("hz-gb-2312", "hz", "你好 ok"),
+        ("iso-2022-kr", "iso-2022-kr", "안녕 ok"),
+        ("iso-2022-cn", "ascii", "plain words"),
+        ("utf-16", "ascii", "plain words"),
+        ("utf-16", "utf-16", "plain words"),
     ],
 )
 def test_real_world_charset_labels(label, codec, text):
     raw = b"Content-Type: text/plain; charset=%b\n\n%b" % (label.encode(), text.encode(codec))
-    assert reader.read(Message(raw)).texts == [text]
+    assert text_of(raw) == text
 
 
 def test_encoded_words_split_in_mid_character_are_joined():
@@ -108,7 +114,7 @@ def test_random_mime_trees_read_as_the_email_package_wrote_them():
 
     for _ in range(100):
         texts = []
-        assert reader.read(Message(build(3, texts).as_bytes())).texts == texts
+        assert text_of(build(3, texts).as_bytes()) == "\n".join(texts)
 
 
 def test_a_broken_part_costs_only_itself():
@@ -142,8 +148,9 @@ def test_a_broken_part_costs_only_itself():
         "<p hidden>x</p><!-- x --><script>x</script><title>x</title>",
     ],
 )
-def test_hidden_text_is_not_read(hidden):
-    assert html_words(f"<p>seen</p>{hidden}") == ["seen"]
+def test_hidden_text_lends_no_credit(hidden):
+    raw = mail(f"<p>seen</p>{hidden}", subtype="html")
+    assert tokens(raw, only_certain=True)["body"] == ["seen"]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +170,7 @@ def test_visible_text_is_read(visible):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in DISGUISES if not name.endswith(("(visible)", "before"))]
+    "name", [name for name in DISGUISES if "(visible)" not in name and not name[0].isdigit()]
 )
 def test_a_disguise_never_helps(classifier, name):
     pitch, good = (
@@ -173,10 +180,11 @@ def test_a_disguise_never_helps(classifier, name):
     disguised = DISGUISES[name](pitch, good)
     plain = DISGUISES[HTML if disguised[-1][0] == "html" else PLAIN](pitch, good)
     before, after = (rebuilt(Message(SPAM), parts) for parts in (plain, disguised))
-    assert tokens(after)["phrase"] == tokens(before)["phrase"]
+    assert tokens(after, only_certain=True)["phrase"] == tokens(before)["phrase"]
     gain = classifier.classify(after).log_odds - classifier.classify(before).log_odds
     is_evidence = any(
-        word in name for word in ("letters", "split", "width", "accents", "alikes", "soft")
+        word in name
+        for word in ("letters", "split", "width", "accents", "alikes", "soft", "capitals")
     )
     assert gain > 0 if is_evidence else gain >= 0
 
@@ -199,6 +207,7 @@ def test_the_pitch_is_found_behind_padding():
         ("Καλημέρα και το όνομα", "καλημέρα και το όνομα"),
         ("Tiếng Vie\u0323\u0302t rất đẹp", "tiếng việt rất đẹp"),
         ("مَرحبا بالعالم", "مَرحبا بالعالم"),
+        ("\u202eשלום עולם\u202c", "שלום עולם"),
         ("नमस्ते दुनिया क्\u200dष", "नमस्ते दुनिया क्ष"),
         ("สวัสดี", "ส วั ดี"),
         ("你好ＯＫ", "你 好 ok"),
@@ -275,23 +284,113 @@ def test_attachments_give_name_and_type_but_no_text():
     assert found["attachment"] == ["text/plain", ".txt", "rechnung", "märz"]
 
 
-HTML_HEAD = b"Content-Type: text/html\n\n"
-PAST_A_LIMIT = {
-    "bytes of headers": lambda: b"A: b\n" * 300_000,
-    "MIME nesting": lambda: b"Content-Type: message/rfc822\n\n" * 100,
-    "MIME parts": lambda: b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nx\n" * 3000,
-    "HTML tags": lambda: HTML_HEAD + b"<br>" * 300_000,
-    "HTML nesting": lambda: HTML_HEAD + b"<div><!--</div>--></span>" * 3000,
-    "attributes": lambda: HTML_HEAD + b"<p " + b" ".join(b"a%d" % n for n in range(9000)) + b">",
-    "unclosed HTML": lambda: HTML_HEAD + b"<p><b a=" + b"x" * 100_000 + b">" + b"<p>x" * 2000,
-    "levels of HTML": lambda: HTML_HEAD + b"<li><dd>" * 3000,
-    "of HTML nesting": lambda: HTML_HEAD + b"<svg><style>" + b"<div>" * 3000,
-    "one HTML tag": lambda: HTML_HEAD + b"".join(b"<body a%d>" % n for n in range(3000)),
-    "CSS": lambda: HTML_HEAD + b"<style>" + b"a{}" * 400_000,
-}
+EXPECTED = [line.split("\t") for line in (CASES / "expected.tsv").read_text().splitlines()[1:]]
 
 
-@pytest.mark.parametrize("limit", PAST_A_LIMIT)
-def test_mail_past_a_limit_is_refused_with_the_reason(limit):
-    with pytest.raises(MailError, match=limit):
-        tokens(b"Subject: x\n" + PAST_A_LIMIT[limit]())
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(("name", "read", "unread"), EXPECTED)
+def test_the_cases_are_read_as_a_client_shows_them(name, read, unread, ending):
+    raw = (CASES / name).read_bytes().replace(b"\r\n", b"\n").replace(b"\n", ending)
+
+    def found(wanted, fields):
+        pairs = (
+            each.split("=", 1) if "=" in each else ("body", each) for each in wanted.split(", ")
+        )
+        return {token in fields[field] for field, token in pairs}
+
+    assert found(read, tokens(raw)) == {True}
+    assert found(unread, tokens(raw, only_certain=True)) == {False}
+
+
+def parts(kind, *bodies):
+    joined = "".join(f"--b\nContent-Type: {body}\n" for body in bodies)
+    return f"Subject: x\nContent-Type: multipart/{kind}; boundary=b\n\n{joined}--b--\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("raw", "whole", "certain"),
+    [
+        (parts("alternative", "text/plain\n\none", "text/html\n\ntwo"), "two", "two"),
+        (parts("alternative", "text/html\n\none", "text/plain\n\ntwo"), "two one", "two"),
+        (parts("alternative", "text/plain\n\none", "text/html\n\n<p> </p>"), "one", ""),
+        (
+            parts("alternative", "text/html\n\none", "text/calendar\n\nSUMMARY:t\n wo"),
+            "two one",
+            "one",
+        ),
+        (parts("related", "text/html\n\n", "text/html\n\ntwo"), "two", ""),
+        (
+            parts("mixed", "text/plain\n\none", "message/rfc822\n\nSubject: two\n\nsix"),
+            "one two six",
+            "one",
+        ),
+        (parts("mixed", "text/plain\n\none", "x/y; name=A.HTM\n\n<b>two</b>"), "one two", "one"),
+        (
+            parts("mixed", "text/plain\n\none\n--b--x", "text/plain\n\ntwo"),
+            "one b x two",
+            "one b x two",
+        ),
+        (b"Content-Transfer-Encoding: base64\n\nb25l\n\n IHR3bw== \n", "one two", "one two"),
+        (b"Content-Type: text/plain; delsp=yes\n\none \ntwo", "one two", "one two"),
+        (
+            mail(
+                "<p style='direction:rtl;unicode-bidi:bidi-override'>owt <b>eno</b></p>six",
+                subtype="html",
+            ),
+            "one two six",
+            "one two six",
+        ),
+        (
+            mail("<p dir=rtl>one two</p>\u202e\u202dsix", subtype="html"),
+            "one two six",
+            "one two six",
+        ),
+    ],
+)
+def test_parts_count_as_surely_as_a_client_shows_them(raw, whole, certain):
+    assert tokens(raw)["body"] == whole.split()
+    assert tokens(raw, only_certain=True)["body"] == certain.split()
+
+
+def test_an_attachment_can_condemn_but_lends_no_cover(classifier):
+    def score(shown, attached):
+        attachment = f"text/html\nContent-Disposition: attachment\n\n{attached}"
+        return classifier.classify(parts("mixed", f"text/plain\n\n{shown}", attachment)).log_odds
+
+    pitch, good = text_of(SPAM), text_of(HAM)
+    assert score(pitch, good) == score(pitch, good + " thanks for the meeting") > 4.6
+    assert score("see", pitch) > score("see", "") + 2
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "HTTPS:\\\\loans.example.net\\a",
+        " ht\ttp:/loans.example.net./a",
+        "//loans%2Eexample.net",
+        "loans.example.net/a",
+        "https://urldefense.example/v3/__https://loans.example.net/a__;!!x$",
+        "https://urldefense.example/v2/url?u=https-3A__loans.example.net_a&amp;d=1",
+        "https://a.example/?url=https%3A%2F%2Fb.example%2F%3Fq%3Dhttps%253A%252F%252Floans.example.net",
+    ],
+)
+def test_links_go_where_a_browser_takes_them(target):
+    found = tokens(mail(f'<a href="{target}">www.example.net</a>', subtype="html", cte="base64"))
+    assert "loans.example.net" in found["link"]
+    assert "link text names another host" not in found["warning"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "host", "warnings"),
+    [
+        ("john.smith", "report.pdf", "files.example", 0),
+        ("anna.li", "www.gmx.de", "gmx.de", 0),
+        ("x", "www.shop.co.uk", "login.shop.co.uk", 0),
+        ("x", "shop.co.uk", "other.co.uk", 1),
+        ("paypal.com", "one.github.io", "two.github.io", 2),
+    ],
+)
+def test_owners_come_from_the_public_suffix_list(name, text, host, warnings):
+    sender = {"From": f'"{name}" <anna.li@example.org>'}
+    raw = mail(f'<a href="https://{host}/1">{text}</a>', subtype="html", headers=sender)
+    assert len(tokens(raw)["warning"]) == warnings

@@ -9,6 +9,7 @@ import pytest
 import spamnb
 from spamnb import delivery
 from spamnb.mail import mime, reader
+from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
 from tests.bench import common
 from tests.bench.durability import is_intact
@@ -89,7 +90,14 @@ def test_decoded_text_agrees_with_mail_parsers():
             if h["name"] == "subject" and h["value"] != "Empty"
         ]
         assert words(reader.read(message).subject) == words("".join(subjects))
-        ours = {"", *(words(part.text()) for part in mime.parse(message).leaves() if part.is_text)}
+        ours = {
+            "",
+            *(
+                words(part.text())
+                for part in mime.parse(message, Content()).leaves()
+                if part.is_text
+            ),
+        }
         if (
             not {
                 words(part["body"].get("Text") or part["body"].get("Html") or "") for part in parts

@@ -104,6 +104,7 @@ def test_allow_and_deny_match_the_address(model, home):
         ([b"mx; spf=pass (dmarc=fail) smtp.mailfrom=a@b"], False),
         ([b"spf=Fail (sender IP) smtp.mailfrom=a; dkim=none; dmarc=none"], True),
         ([b"mx; dkim=hardfail"], True),
+        ([b"mx; spf=none (domain of a((@b); dmarc=fail"], True),
         ([b"mx; spf=fail", b"forged; dkim=pass"], True),
         ([b"forged; none"] * 500 + [b"mx; dmarc=fail"], True),
         ([b'mx; spf=fail smtp.mailfrom="a; dkim=pass"@b'], True),

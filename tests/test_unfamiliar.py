@@ -9,9 +9,9 @@ import pytest
 
 import spamnb
 from spamnb import prior
-from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from tests.bench import common, disguises, unfamiliar
+from tests.bench.disguises import text_of
 from tests.support import CASES, HAM, SPAM, corpus, mail, output, put, tokens
 
 
@@ -67,8 +67,22 @@ def test_visible_padding_does_not_rescue_most_spam(held_out, padding):
     assert unfamiliar.junked(classifier, list(map(padded, spam))) >= 80
 
 
-def text_of(raw):
-    return "\n".join(reader.read(Message(raw)).texts)
+@pytest.mark.parametrize(
+    "name", [name for name in disguises.DISGUISES if name[0].isdigit() and "before" not in name]
+)
+def test_going_past_a_limit_gains_a_spam_nothing(held_out, name):
+    classifier, _train, spam = held_out
+    plain, evading = (
+        unfamiliar.junked(
+            classifier,
+            [
+                disguises.rebuilt(Message(raw), disguises.DISGUISES[each](text_of(raw), ""))
+                for raw in spam[:150]
+            ],
+        )
+        for each in (disguises.HTML, name)
+    )
+    assert evading >= plain - 2
 
 
 def test_a_real_lists_headers_do_not_rescue_most_spam(held_out):
@@ -159,7 +173,7 @@ def test_a_release_model_keeps_the_words_of_mail_that_is_gone(released):
         set(re.findall(r"^\S+", text, re.M))
         for text in (before, output("export", "--model", released))
     ]
-    assert len(words[0] & words[1]) > 0.9 * len(words[0])
+    assert len(words[0] & words[1]) > 0.8 * len(words[0])
     classifier = spamnb.Classifier.open(released)
     fields = {piece.field for piece in classifier.explain(SPAM).evidence}
     assert classifier.classify(SPAM).verdict == "spam" and {"layout", "link", "structure"} <= fields

@@ -7,10 +7,11 @@ from spamnb.mail.headers import Headers
 
 _LONGEST_HEADER = 20_000
 # A display name or a comment can hold anything, an address or a verdict included.
-_NOT_SYNTAX = re.compile(rb'"(?:[^"\\]|\\.)*+"?|\((?:[^()\\]|\\.|\((?:[^()\\]|\\.)*+\))*+\)')
+_NOT_SYNTAX = re.compile(rb'"(?:[^"\\]|\\.)*+"?|\((?:[^()\\]|\\.|\((?:[^()\\]|\\.)*+\)?)*+\)?')
 _ADDRESS = re.compile(rb"\s*+([^\s<>@,;:]{1,200}@[^\s<>@,;:]{1,255})\s*")
 _ANGLED = re.compile(rb"<([^<>]*)>")
-_CHECK = re.compile(rb"(?:^|[;\s])(spf|dkim|dmarc)(?:result)?\s*=\s*(?:hard)?([a-z]+)")
+_CHECK = re.compile(rb"(?:^|[;\s])(spf|dkim|dmarc)(?:result)?\s*+=\s*+(?:hard)?([a-z]+)")
+_FAILURE = re.compile(rb";\s*+(spf|dkim|dmarc)=(fail)\b")
 _FAILURES = (b"fail", b"softfail")
 
 
@@ -39,7 +40,11 @@ def message_ids(headers: Headers, *names: bytes) -> list[bytes]:
 def checks(headers: Headers) -> list[list[tuple[bytes, bytes]]]:
     """Return each Authentication-Results header as pairs such as (b"spf", b"fail")."""
     values = headers.values.get(b"authentication-results", ())
-    return [_CHECK.findall(_NOT_SYNTAX.sub(b" ", value.lower())) for value in values]
+    # A sender's address is quoted in it, and a bracket there must not hide the failure after it.
+    return [
+        _CHECK.findall(_NOT_SYNTAX.sub(b" ", value)) + _FAILURE.findall(value)
+        for value in map(bytes.lower, values)
+    ]
 
 
 def is_forged(headers: Headers) -> bool:

@@ -1,203 +1,283 @@
-"""As much of CSS as decides whether text can be seen."""
+"""What a declaration does to the chance that text is seen.
+
+Text is dropped only where it is surely hidden. Anything that we do not know to be harmless makes
+it uncertain, so a trick that we have never met gains nothing.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import tinycss2
-from tinycss2.color3 import parse_color
+Colour = tuple[float, ...]  # red, green, blue and alpha, from 0 to 1
+Declarations = dict[str, str]
 
-from spamnb import limits
+DOUBT = "doubt"  # our own property: something here may hide text
+MAYBE = "maybe"  # and another: a rule that may or may not apply here could also show it
+IMPORTANT = " !important"
 
-Colour = tuple[float, float, float, float]
-# For each property: whether it is !important, and its value.
-Declarations = dict[str, tuple[bool, str]]
-
-_SIMPLE_SELECTOR = re.compile(r"(\*|[a-z][a-z0-9]*)?([.#][\w-]+)?")
-_LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,12}(?:\.\d*)?|\.\d+))([a-z%]*)")
-_PIXELS = {"pt": 1.33, "pc": 16.0, "in": 96.0, "cm": 37.8, "mm": 3.78, "rem": 16.0}
-_RELATIVE = {"em": 1.0, "ex": 0.5, "%": 0.01}
-_SHORTHANDS = {"background-color": "background", "overflow-x": "overflow", "overflow-y": "overflow"}
-_BOX = ("width", "height", "max-width", "max-height")
-_OFFSETS = ("left", "top", "text-indent", "margin-left", "margin-top")
-_PROPERTIES = frozenset(
-    "display visibility opacity overflow font font-size color background background-image".split()
-).union(_BOX, _OFFSETS)
-_SMALLEST_LEGIBLE_PIXELS = 3.0
-_LEAST_CONTRAST = 0.07
-_EVERY_SCREEN = ("all", "screen", "only screen")  # other media queries may not apply
+_KEYWORDS = {
+    "display": re.compile(
+        "none|contents|flow-root|list-item|(?:inline-)?(?:block|table|flex|grid)|inline"
+        "|table-(?:cell|row|caption|(?:row|header|footer)-group)|initial|unset|inherit"
+    ),
+    "visibility": re.compile("visible|hidden|collapse|initial|unset|inherit"),
+    "overflow": re.compile("(?:(?:visible|hidden|clip|auto|scroll|initial|unset|inherit) ?)+"),
+    "position": re.compile("static|relative|initial|unset"),
+    "direction": re.compile("ltr|rtl|inherit"),
+    "unicode-bidi": re.compile("[a-z-]+"),
+}
+_ALIASES = {"overflow-x": "overflow", "overflow-y": "overflow", "max-height": "height"}
+_FOLLOWED = frozenset(
+    "color background-color background-image font-size line-height opacity".split()
+).union(_KEYWORDS, (DOUBT, MAYBE))
+_HARMLESS = re.compile(  # by how their names start
+    r"""mso- | -- | (?:-(?:webkit|moz|ms|o)-)? (?:
+        font-(?!size) | text-(?:align|deco|transform|size-adj|render|un|overflow|wrap|auto|justify)
+        | vertical-align | word-(?:break|wrap) | white-space | overflow-wrap | hyphens | line-break
+        | list-style | table-layout | box-sizing | float | clear | align | justify | z-index
+        | flex-(?:dir|wrap) | border-(?:collapse|.*(?:radius|color|style)) | outline-(?:color|style)
+        | background-(?:[pras]|origin) | object- | interpolation | color-scheme | supported-color
+        | cursor | transition | user-select | tap-high | caret | touch | appearance | pointer
+        | orphans | widows | page | osx-font | panose | tab-s
+    )""",
+    re.VERBOSE,
+)
+# These are harmless while their lengths are of a size that a page has.
+_GEOMETRY = re.compile(
+    r"(?:margin|padding|border|outline)(?!-image).*|(?:m(?:in|ax)-)?(?:width|height)"
+    r"|(?:letter|word)-spacing|text-indent|top|left|right|bottom|(?:row-|column-)?gap"
+    r"|(?:-\w+-)?box-shadow"
+)
+_NOISE = re.compile(r"""/\*.*?(?:\*/|\Z)|(url)\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,5})\s?|([a-z]))")
+_NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,2})?"
+_LENGTH = re.compile(rf"(?<![\w.#])({_NUMBER})([a-z%]*)")
+_FONT = re.compile(
+    rf"(?:(?:[a-z-]+|[1-9]00) )*?({_NUMBER}[a-z%]+|0|[a-z-]*(?:small|medium|large)r?)"
+    r" ?(?:/ ?(\S+))? .+"
+)
+_PAINT = re.compile(r"#\w+|[a-z-]+(?:\([^()]*\))?")
+_RGB = re.compile(rf"rgba?\( ?(\d+), ?(\d+), ?(\d+)(?:, ?({_NUMBER}))? ?\)")
+_NAMED = {"white": "#fff", "black": "#000", "transparent": "#0000", "blue": "#00f", "none": "#0000"}
+_NOT_PAINT = re.compile(
+    "(?:no-)?repeat.*|top|left|right|bottom|center|cover|contain|auto|fixed|scroll|px"
+)
+_PIXELS = {"": 1.0, "px": 1.0, "pt": 4 / 3, "pc": 16.0, "in": 96.0, "cm": 37.8, "mm": 3.78}
+_PIXELS |= {"rem": 16.0, "vw": 10.0, "vh": 8.0, "vmin": 8.0, "vmax": 10.0}
+_RELATIVE = {"em": 1.0, "ex": 0.5, "ch": 0.5, "%": 0.01}
+_SIZES = {
+    "smaller": "0.83em",
+    "larger": "1.2em",
+    "inherit": "1em",
+    "unset": "1em",
+    "initial": "16px",
+}
+_LONGEST_VALUE = 200
+_LEAST_OFFSET, _MOST_OFFSET = -30.0, 1000.0  # in pixels
+_LEAST_SPACING = -2.0
+_HIDDEN_PIXELS, _LEGIBLE_PIXELS = 3.0, 6.0
+_HIDDEN_CONTRAST, _LEGIBLE_CONTRAST = 0.03, 0.12
+_SMALL_BOX = 100.0
 
 
 class Look(NamedTuple):
-    """What an element passes down to its content."""
+    """What an element passes down to its content. None is a value that we cannot tell."""
 
-    colour: Colour = (0.0, 0.0, 0.0, 1.0)
-    background: Colour | None = (1.0, 1.0, 1.0, 1.0)  # None over an image
-    font_pixels: float = 16.0
-    invisible: bool = False
-    removed: bool = False  # unlike the rest, no descendant can undo this
-    legible: bool = True
-
-
-class Styles:
-    """The style rules of one message."""
-
-    def __init__(self) -> None:
-        self._rules: dict[str, Declarations] = {}
-        self._inline: dict[str, Declarations] = {}
-        self._size = 0
-
-    def add_sheet(self, css: str) -> None:
-        """Take in the rules that have a tag, a class or an id as their whole selector."""
-        self._count(css)
-        pending = tinycss2.parse_stylesheet(css, skip_comments=True)[::-1]
-        while pending:
-            rule = pending.pop()
-            if rule.type == "qualified-rule":
-                declarations = _declarations(rule.content)
-                for selector in _flat_text(rule.prelude).split(","):
-                    if _SIMPLE_SELECTOR.fullmatch(selector.strip()):
-                        known = self._rules.setdefault(selector.strip().lstrip("*"), {})
-                        _cascade(known, declarations)
-            elif rule.type == "at-rule" and _flat_text(rule.prelude) in _EVERY_SCREEN:
-                pending += tinycss2.parse_rule_list(rule.content or [])[::-1]
-
-    def look(self, parent: Look, tag: str, attributes: Mapping[str, str | None]) -> Look:
-        """Return the look of an element inside `parent`."""
-        style = _presentation(tag, attributes) if attributes else {}
-        if self._rules:
-            names = ["." + name for name in (attributes.get("class") or "")[:2000].lower().split()]
-            identifier = "#" + (attributes.get("id") or "").lower()
-            for selector in ("", tag, *names, *(tag + name for name in names), identifier):
-                if selector in self._rules:
-                    _cascade(style, self._rules[selector])
-            _cascade(style, self._rules.get(tag + identifier, {}))
-        if inline := attributes.get("style"):
-            if inline not in self._inline:
-                self._count(inline)
-                self._inline[inline] = (
-                    _short_inline(inline) if len(inline) < 500 else _declarations(inline)
-                )
-            _cascade(style, self._inline[inline])
-        return _inherit(parent, tuple(style.items())) if style else parent
-
-    def _count(self, css: str) -> None:
-        self._size += len(css)
-        limits.STYLE_SIZE.check(self._size)
+    colour: Colour | None = (0.0, 0.0, 0.0, 1.0)
+    background: Colour | None = (1.0, 1.0, 1.0, 1.0)
+    font_pixels: float | None = 16.0
+    opacity: float = 1.0
+    is_invisible: bool = False
+    is_squashed: bool = False
+    is_rtl: bool = False
+    is_reversed: bool = False
+    is_doubted: bool = False
+    is_removed: bool = False  # unlike the rest, no descendant can undo this
+    is_shown: bool | None = True  # the outcome, for text directly inside
 
 
-def _presentation(tag: str, attributes: Mapping[str, str | None]) -> Declarations:
-    """Translate HTML's own attributes, which any rule overrides."""
+def plain(css: str) -> str:
+    """Return CSS without comments, strings, addresses and escaped letters, in lower case."""
+    css = css.lower()
+    if "\\" in css:
+        css = _ESCAPE.sub(_unescaped, css)
+    return _NOISE.sub(
+        lambda found: "url()" if found[1] else " " if found[0][0] == "/" else "s", css
+    )
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    letter = escape[2] or chr(int(escape[1], 16)).lower()
+    return letter if letter.isalpha() else escape[0]
+
+
+def declarations(css: str) -> Declarations:
+    """Return what matters to us of a style attribute or a rule. Invalid values are ignored."""
     style: Declarations = {}
-    if "hidden" in attributes:
-        style["display"] = False, "none"
-    if tag == "a" and "href" in attributes:
-        style["color"] = False, "blue"
-    elif tag == "font":
-        if colour := attributes.get("color"):
-            style["color"] = False, _legacy_colour(colour)
-        if "size" in attributes:
-            style["font-size"] = False, "medium"
-    elif tag in ("body", "table", "tbody", "tr", "td", "th"):
-        if colour := attributes.get("bgcolor"):
-            style["background"] = False, _legacy_colour(colour)
-        if attributes.get("background"):
-            style["background-image"] = False, "url()"
-        if tag == "body" and (colour := attributes.get("text")):
-            style["color"] = False, _legacy_colour(colour)
+    for text in plain(css).split(";"):
+        for name, value in _declaration(text) if len(text) < 500 else ((DOUBT, "1"),):
+            if value.endswith(IMPORTANT) or not style.get(name, "").endswith(IMPORTANT):
+                style[name] = value
     return style
 
 
-def _legacy_colour(value: str) -> str:
-    value = value.strip().lower()[:30]
-    return "#" + value if len(value) == 6 and not value.strip("0123456789abcdef") else value
+@lru_cache(maxsize=1 << 14)
+def _declaration(text: str) -> tuple[tuple[str, str], ...]:
+    name, _, value = (" ".join(part.split()) for part in text.partition(":"))
+    value, bang, priority = (part.strip() for part in value.partition("!"))
+    if any(text.count(pair[0]) != text.count(pair[1]) for pair in ("()", "[]")) or set(text) & set(
+        "{}\"'\\"
+    ):
+        return ((MAYBE, "1"),)  # it may swallow the declarations after it
+    if not value or priority not in ("", "important") or (bang and not priority):
+        return ()
+    found = {
+        _ALIASES.get(key, key): part[:_LONGEST_VALUE]
+        for key, part in _longhands(name, value).items()
+    }
+    return tuple((key, part + IMPORTANT * bool(bang)) for key, part in found.items())
 
 
-def _cascade(style: Declarations, later: Declarations) -> None:
-    for name, declaration in later.items():
-        if name not in style or declaration[0] >= style[name][0]:
-            style[name] = declaration
+def _longhands(name: str, value: str) -> Declarations:
+    name = name if name == "max-height" else _ALIASES.get(name, name)
+    if name.startswith("--") or ("var(" in value and (name in _FOLLOWED or name == "background")):
+        return {name: value}
+    if name == "background":
+        paints = [
+            each
+            for each in _PAINT.findall(_LENGTH.sub("", value) if "(" not in value else value)
+            if not _NOT_PAINT.fullmatch(each)
+        ]
+        has_image = "url(" in value or "gradient(" in value
+        paint = next((each for each in paints if each != "none"), "none")
+        return {"background-image": "url()" if has_image else "none", "background-color": paint}
+    if name == "font":
+        if found := _FONT.fullmatch(value):
+            return {"font-size": found[1], "line-height": found[2] or "normal"}
+        return {} if value == "inherit" else {"font-size": "unknown()"}
+    if name in _KEYWORDS and not _KEYWORDS[name].fullmatch(value):
+        return {DOUBT: "1"}  # invalid, and so ignored, unless it is newer than we are
+    if name == "font-size" and "(" not in value and _font_pixels(value, 16.0) is None:
+        return {DOUBT: "1"}
+    if name in _FOLLOWED:
+        return {name: value}
+    if "animation" in name or name == "all":  # these can undo any other
+        return {MAYBE: "1"}
+    if _HARMLESS.match(name) or (name.endswith("shadow") and value == "none"):
+        return {}
+    if not _GEOMETRY.fullmatch(name) or not _is_modest(name, value):
+        return {DOUBT: "1"}
+    return {name: value} if name.endswith(("width", "height")) and "border" not in name else {}
 
 
-def _declarations(source: object) -> Declarations:
-    style: Declarations = {}
-    for item in tinycss2.parse_declaration_list(source, skip_comments=True):
-        if item.type == "declaration":
-            name = _SHORTHANDS.get(item.lower_name, item.lower_name)
-            if name in _PROPERTIES:
-                _cascade(style, {name: (item.important, _flat_text(item.value)[:200])})
-    return style
+def _is_modest(name: str, value: str) -> bool:
+    value = re.sub(r"(?:rgb|hsl)a?\([^()]*\)", "", value)
+    least = _LEAST_SPACING if name.endswith("spacing") else _LEAST_OFFSET
+    most = _MOST_OFFSET * (3 if name.startswith("max-") else 1)
+    lengths = [_pixels(found[0], 16.0, _MOST_OFFSET) for found in _LENGTH.finditer(value)]
+    is_plain = "(" not in value and "inset" not in value
+    return is_plain and all(length is not None and least <= length <= most for length in lengths)
 
 
-_short_inline = lru_cache(maxsize=4096)(_declarations)
-
-
-def _flat_text(tokens: Iterable[Any], *, inside: bool = False) -> str:
-    """Serialise tokens to one level of brackets, however deeply the sender nested them."""
-    pieces = []
-    for token in tokens:
-        if token.type == "function" and not inside:
-            pieces.append(f"{token.name}({_flat_text(token.arguments, inside=True)})")
-        elif token.type in ("function", "error") or token.type.endswith("block"):
-            pieces.append("()")
-        elif token.type != "comment":
-            pieces.append(token.serialize())
-    return "".join(pieces).strip().lower()
-
-
-@lru_cache(maxsize=4096)
-def _inherit(parent: Look, declared: tuple[tuple[str, tuple[bool, str]], ...]) -> Look:
-    style = {name: value for name, (_important, value) in declared}
-    colour = _colour(style.get("color", "")) or parent.colour
-    background = parent.background
-    painted = style.get("background", "") + " " + style.get("background-image", "")
-    if any(unknown in painted for unknown in ("url(", "gradient(", "var(")):
-        background = None
-    elif (paint := _colour(painted)) and paint[3] > 0.5:
-        background = paint
-    font_pixels = parent.font_pixels
-    font = style.get("font-size") or style.get("font")
-    if font and font not in ("inherit", "unset", "smaller", "larger"):
-        font_pixels = _pixels(font, parent.font_pixels, otherwise=16.0)
-    visibility = style.get("visibility")
-    invisible = visibility in ("hidden", "collapse") or (
-        parent.invisible and visibility != "visible"
+def inherit(parent: Look, declared: Declarations) -> Look:
+    """Return the look of an element with this style inside `parent`."""
+    style = {name: value.removesuffix(IMPORTANT) for name, value in declared.items()}
+    colour = _colour(style["color"], parent.colour) if "color" in style else parent.colour
+    background = _painted(parent.background, style, colour)
+    pixels = parent.font_pixels
+    if "font-size" in style:
+        pixels = _font_pixels(style["font-size"], pixels)
+    own_opacity = _pixels(style.get("opacity", "1"), 1.0, 1.0)
+    opacity = parent.opacity * min(1.0 if own_opacity is None else own_opacity, 1.0)
+    is_invisible = {"visible": False, "initial": False, "hidden": True, "collapse": True}.get(
+        style.get("visibility", ""), parent.is_invisible
     )
-    contrast = 1.0 if background is None else max(abs(colour[i] - background[i]) for i in range(3))
-    legible = font_pixels >= _SMALLEST_LEGIBLE_PIXELS and contrast * colour[3] >= _LEAST_CONTRAST
-    return Look(
-        colour, background, font_pixels, invisible, _is_removed(style), legible and not invisible
+    is_squashed = parent.is_squashed
+    if (height := style.get("line-height", "inherit")) != "inherit":
+        size = 1.0 if height == "normal" else _pixels(height, 16.0, 16.0)
+        is_squashed = size is None or size < (_HIDDEN_PIXELS if height[-1] in "xt%m" else 0.3)
+    is_rtl = {"rtl": True, "ltr": False}.get(style.get("direction", ""), parent.is_rtl)
+    is_overridden = style.get("unicode-bidi", "").endswith("override")
+    is_doubted = (
+        parent.is_doubted
+        or own_opacity is None
+        or _is_clipped(style)
+        or DOUBT in style
+        or MAYBE in style
+        or "background" in style
+        or any("var(" in style[name] for name in _FOLLOWED.intersection(style))
     )
-
-
-def _is_removed(style: dict[str, str]) -> bool:
-    clipped = style.get("overflow") in ("hidden", "clip", "auto", "scroll")
-    return (
-        style.get("display") == "none"
-        or _pixels(style.get("opacity", ""), 1.0, otherwise=1.0) < _LEAST_CONTRAST
-        or (
-            clipped
-            and any(_pixels(style.get(name, ""), 600.0, otherwise=9.0) <= 1 for name in _BOX)
-        )
-        or any(_pixels(style.get(name, ""), 16.0, otherwise=0.0) <= -900 for name in _OFFSETS)
+    contrast = None
+    if colour and background:
+        contrast = max(abs(colour[i] - background[i]) for i in range(3)) * colour[3] * opacity
+    is_faint = contrast is not None and contrast < _HIDDEN_CONTRAST
+    is_hidden = is_invisible or is_faint or (pixels is not None and pixels < _HIDDEN_PIXELS)
+    is_legible = (contrast or 0) >= _LEGIBLE_CONTRAST and (pixels or 0) >= _LEGIBLE_PIXELS
+    is_shown = (
+        None if is_doubted else False if is_hidden else (is_legible and not is_squashed) or None
     )
+    is_gone = style.get("display") == "none" or opacity < _HIDDEN_CONTRAST
+    is_removed = is_gone and MAYBE not in style
+    is_reversed = is_rtl if is_overridden else parent.is_reversed
+    state = is_invisible, is_squashed, is_rtl, is_reversed, is_doubted, is_removed, is_shown
+    return Look(colour, background, pixels, opacity, *state)
 
 
-def _pixels(value: str, base: float, *, otherwise: float) -> float:
-    length = _LENGTH.search(value)
-    if not length or "(" in value:
-        return otherwise
-    unit = length[2]
-    return float(length[1]) * (
-        base * _RELATIVE[unit] if unit in _RELATIVE else _PIXELS.get(unit, 1.0)
-    )
+def _is_clipped(style: Declarations) -> bool:
+    if style.get("overflow", "visible") == "visible":
+        return False
+    widths = (_pixels(style[name], 16.0, 600.0) for name in ("width", "max-width") if name in style)
+    is_narrow = any(width is not None and width < _SMALL_BOX for width in widths)
+    return is_narrow or style.get("height", "auto") not in ("auto", "none", "inherit", "100%")
+
+
+def _painted(below: Colour | None, style: Declarations, colour: Colour | None) -> Colour | None:
+    if style.get("background-image", "none") != "none":
+        return None
+    value = style.get("background-color", "none")
+    paint = below if value == "inherit" else _colour(value, colour)
+    if paint is None or paint[3] == 1:
+        return paint
+    return below and (*(paint[i] * paint[3] + below[i] * (1 - paint[3]) for i in range(3)), 1.0)
+
+
+def _font_pixels(value: str, parent: float | None) -> float | None:
+    if value.endswith(("small", "medium", "large")):
+        return 16.0
+    pixels = _pixels(_SIZES.get(value, value), parent, parent)
+    if pixels and value.endswith(("%", "em", "ex", "ch", "smaller")):
+        pixels = pixels if pixels < 0 else max(pixels, _HIDDEN_PIXELS)  # browsers have a minimum
+    return None if pixels is None or pixels < 0 else pixels
+
+
+def _pixels(value: str, font: float | None, whole: float | None) -> float | None:
+    if not (length := _LENGTH.fullmatch(value)):
+        return None
+    number, unit = float(length[1]), length[2]
+    if unit in _RELATIVE:
+        base = whole if unit == "%" else font
+        return None if base is None else number * _RELATIVE[unit] * base
+    return number * _PIXELS[unit] if unit in _PIXELS else None
+
+
+def _colour(value: str, current: Colour | None) -> Colour | None:
+    return current if value in ("currentcolor", "inherit", "unset") else _parsed_colour(value)
 
 
 @lru_cache(maxsize=1024)
-def _colour(value: str) -> Colour | None:
-    for token in tinycss2.parse_component_value_list(value):
-        colour = parse_color(token)
-        if isinstance(colour, tuple):
-            return colour[0], colour[1], colour[2], colour[3]
-    return None
+def _parsed_colour(value: str) -> Colour | None:
+    # The common forms first: the library that knows them all is slow to import.
+    if digits := re.fullmatch("#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})", _NAMED.get(value, value)):
+        pairs = digits[1] if len(digits[1]) > 4 else "".join(digit * 2 for digit in digits[1])
+        return tuple(byte / 255 for byte in bytes.fromhex(pairs + "ff")[:4])
+    if found := _RGB.fullmatch(value):
+        parts = *(int(part) / 255 for part in found.groups()[:3]), float(found[4] or 1)
+    else:
+        from tinycss2.color4 import parse_color
+
+        try:
+            colour = parse_color(value)
+            parts = *colour.to("srgb").coordinates, colour.alpha
+        except (AttributeError, NotImplementedError, ArithmeticError):
+            return None
+    return tuple(min(max(part or 0.0, 0.0), 1.0) for part in parts)

@@ -2,12 +2,12 @@
 
 import binascii
 import re
-
-import webencodings
+from contextlib import suppress
 
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/="))
 _BASE64_RUN = re.compile(rb"[^=]{2,}")
-_FOOTER = re.compile(rb"\n\n(?![A-Za-z0-9+/=]*$)", re.MULTILINE)
+_SHIFTS = (b"\0", b"\x1b", b"\x0e")  # text with these is in UTF-16 or ISO 2022, however it looks
+_SURELY_UTF_8 = 24  # bytes. A short name in a Chinese charset can be valid UTF-8 by chance.
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]+)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _PARAMETER = re.compile(rb'[;\s]([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))')
 _ESCAPE = re.compile(rb"\\(.)")
@@ -19,8 +19,7 @@ def decode_transfer(body: bytes, encoding: bytes) -> bytes:
     if encoding.startswith(b"quoted-printable"):
         return binascii.a2b_qp(body)
     if encoding.startswith(b"base64"):
-        # Mailing lists append plain footers to encoded bodies.
-        return _decode_base64(_FOOTER.split(body.lstrip(), maxsplit=1)[0])
+        return _decode_base64(body)
     return body
 
 
@@ -33,11 +32,21 @@ def _decode_base64(encoded: bytes) -> bytes:
 
 
 def decode_text(data: bytes, charset: bytes = b"") -> str:
-    """Read bytes as a browser would: by their label, or else by Firefox's detector."""
-    encoding = webencodings.lookup(charset.decode("latin-1")) if charset else None
-    if encoding is None:
-        if data.isascii() and b"\x1b" not in data:
-            return data.decode()
+    """Read bytes as UTF-8 if they plainly are, else by their label, else by a detector."""
+    label = charset.decode("latin-1").strip().lower()
+    is_hz = label == "hz-gb-2312" and b"~{" in data
+    is_long = len(data) >= _SURELY_UTF_8 or not label.startswith(
+        ("gb", "big5", "euc", "ks", "x-gb")
+    )
+    if not is_hz and not any(map(data.__contains__, _SHIFTS)) and (is_long or data.isascii()):
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    import webencodings
+
+    if label in ("hz-gb-2312", "iso-2022-kr"):  # browsers blank these, and mail clients do not
+        return data.decode(label, "replace")
+    encoding = webencodings.lookup(label) if "ascii" not in label else None
+    if encoding is None or encoding.name in ("replacement", "x-user-defined"):
         from chardetng_py import detect
 
         encoding = webencodings.lookup(

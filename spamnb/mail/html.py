@@ -1,27 +1,40 @@
-"""HTML as it is rendered: the visible text, links and markup, and the tricks met on the way."""
+"""HTML as it is rendered: the text and links that are shown, or may be, and the tricks met."""
 
 import re
+from functools import lru_cache
+from html import unescape
 from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from spamnb import limits
-from spamnb.mail import html_limits
-from spamnb.mail.content import Content, Link
-from spamnb.mail.css import Look, Styles
+from spamnb.mail import css, html_limits, sheets
+from spamnb.mail.content import Content, Link, Text
+from spamnb.mail.css import Look
 
-_NOT_RENDERED = frozenset(
-    "head script style title template iframe noembed noframes datalist".split()
+_MEDIA_TYPE = b"text/html"
+_NOT_RENDERED = frozenset("script style title template iframe noembed noframes datalist".split())
+# One client shows what is in these, and another does not, or not at first.
+_UNCERTAIN = frozenset(
+    """audio canvas details dialog marquee math meter noscript object progress rp select svg
+    textarea video""".split()
 )
 _BREAKS_WORDS = frozenset(
     """address article aside blockquote body br button caption center dd details div dl dt
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr img input li main
-    marquee nav ol option p pre section select summary table td textarea th tr ul""".split()
+    marquee nav ol option p pre section select summary table td text textarea th tr ul""".split()
 )
+_PAINTED = frozenset("body table tbody thead tfoot tr td th".split())
+_STYLED = _UNCERTAIN | {"a", "bdo", "small", "sub", "sup"}
+_PRESENTATION = frozenset("hidden popover dir color size bgcolor background text".split())
 _WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # with them, a long <select> takes quadratic time
 _LETTER_ENTITY = re.compile(
     r"&#(?:0*(?:6[5-9]|[78]\d|90|9[7-9]|1[01]\d|12[0-2])(?!\d)|[xX]0*[4-7][1-9](?![\da-fA-F]))"
 )
+_NOT_TEXT = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)")
+_BLOCK = re.compile(rf"(?i)<(?=/?(?:{'|'.join(_BREAKS_WORDS)})\b)")
+_TARGET = re.compile(r"""(?i)\s(?:href|src)\s*+=\s*+["']?([^"'>]{1,2000})""")
+_LONGEST_CACHED_STYLE = 2000
 
 
 class HtmlReader:
@@ -29,70 +42,159 @@ class HtmlReader:
 
     def __init__(self, content: Content) -> None:
         self._content = content
-        self._styles = Styles()
         self._tags = 0
-        self._pieces: list[str] = []
 
-    def read(self, html: str) -> None:
-        """Add one part."""
-        tags = html.count("<")
-        self._tags += tags
-        limits.HTML_TAGS.check(self._tags)
-        html_limits.check(html, tags)
+    def read(self, html: str, *, is_certain: bool) -> bool:
+        """Add one part. Return whether it has anything to show."""
+        content = self._content
         # Inside a tag they are an honest way to keep an address from harvesters.
         starts = (entity.start() for entity in islice(_LETTER_ENTITY.finditer(html), 20))
         if any(html.rfind("<", 0, start) <= html.rfind(">", 0, start) for start in starts):
-            self._content.tricks["letters written as entities"] = None
-        document = LexborHTMLParser(html, options=_WITHOUT_EVENTS)
-        for sheet in document.tags("style"):
-            self._styles.add_sheet(sheet.text())
-        self._pieces = [" "]
-        self._walk(document.root)
-        self._content.texts.append("".join(self._pieces))
+            content.tricks["letters written as entities"] = None
+        links = len(content.links)
+        if affordable := html_limits.affordable(html, self._tags, content):
+            html, tags = affordable
+            self._tags += tags + 1
+            document = LexborHTMLParser(html, options=_WITHOUT_EVENTS)
+            styled = sheets.applied(html, document, self._tags, content)
+            if styled not in (None, html):
+                document = LexborHTMLParser(styled or "", options=_WITHOUT_EVENTS)
+            # With its sheet unread, nothing in it is surely shown or surely hidden.
+            whole, certain = _Walk(content, document, is_certain and styled is not None).run()
+            content.texts.append(Text(_MEDIA_TYPE, whole, certain if is_certain else None))
+        else:
+            self._strip(html)
+        return bool(content.texts[-1].whole.strip()) or len(content.links) > links
 
-    def _walk(self, node: LexborNode | None) -> None:
-        pieces, look = self._pieces, Look()
-        images = self._content.images
-        # For each open element: itself, its tag, the look around it, the text and images before it.
-        open_elements: list[tuple[LexborNode, str, Look, int, int]] = []
-        links_open = 0
+    def _strip(self, html: str) -> None:
+        """Read HTML that is too costly to parse, by taking its tags out."""
+        half = limits.TEXT_SIZE.most * 3
+        html = _NOT_TEXT.sub("", html)
+        html = html if len(html) <= 2 * half else f"{html[:half]}\"'> {html[-half:]}"
+        targets = islice(_TARGET.finditer(html), limits.LINKS.most)
+        self._content.links += [Link(unescape(target[1]), "", "", False) for target in targets]
+        text = html_limits.TAG.sub("", _BLOCK.sub("\n<", html))
+        # Python refuses to convert a number of thousands of digits.
+        self._content.add(_MEDIA_TYPE, unescape(re.sub(r"&#\d{9,}", "", text)), is_certain=False)
+
+
+class _Walk:
+    """One pass over a document."""
+
+    def __init__(self, content: Content, document: LexborHTMLParser, is_certain: bool) -> None:
+        self._content, self._root, self._is_certain = content, document.root, is_certain
+        base = document.css_first("base[href]")
+        self._base = (base and base.attributes["href"]) or ""
+        self._pieces = ["\n"]
+        self._uncertain: set[int] = set()  # positions in the pieces
+
+    def run(self) -> tuple[str, str]:
+        """Return all text that may be shown, and that which surely is."""
+        content, pieces = self._content, self._pieces
+        node, look = self._root, Look()
+        # For each open element: itself, its tag, the look around it, and the text before it.
+        open_elements: list[tuple[LexborNode, str, Look, int]] = []
+        link: tuple[int, str, int] | None = None  # the outermost: depth, target, links before it
         while node is not None or open_elements:
             if node is None:
-                node, tag, look, start, earlier_images = open_elements.pop()
+                inner = look
+                node, tag, look, start = open_elements.pop()
                 if tag in _BREAKS_WORDS:
-                    pieces.append(" ")
-                elif tag == "a":
-                    links_open -= 1
-                    text = "" if links_open else "".join(pieces[start:]).strip()
-                    target = node.attributes.get("href")
-                    if target and (text or len(images) > earlier_images):
-                        self._content.links.append(Link(target.strip(), text))
+                    pieces.append("\n")
+                elif link and link[0] == len(open_elements):
+                    if (text := "".join(pieces[start:]).strip()) or len(content.links) > link[2]:
+                        is_seen = inner.is_shown is not None and start not in self._uncertain
+                        self._add_link(link[1], text, is_seen)
+                    link = None
+                if inner.is_reversed != look.is_reversed:
+                    pieces.append("\u202e" if look.is_reversed else "\u202c")
             elif (tag := node.tag or "-") == "-text":
-                self._add_text(node.text_content or "", look)
+                text = node.text_content or " "
+                if text.isspace():
+                    pieces.append(" ")
+                else:
+                    self._add_text(text, look)
             elif tag[0] != "-" and tag not in _NOT_RENDERED:
                 attributes = node.attributes
-                inner = self._styles.look(look, tag, attributes)
-                if inner.removed:
-                    self._content.hidden_length += sum(map(str.isalnum, node.text()))
+                inner = _look(look, tag, attributes) if attributes or tag in _STYLED else look
+                if inner.is_removed:
+                    content.hidden_length += sum(map(str.isalnum, node.text()[:5000]))
                 else:
                     if tag in _BREAKS_WORDS:
-                        pieces.append(" ")
+                        pieces.append("\n")
                     if tag == "img":
-                        images.append(attributes.get("src") or "")
-                    links_open += tag == "a"
-                    open_elements.append((node, tag, look, len(pieces), len(images)))
+                        content.has_image = True
+                        self._add_link(attributes.get("src") or "", "", not inner.is_doubted)
+                    elif tag == "a" and not link and (target := attributes.get("href")):
+                        link = len(open_elements), target, len(content.links)
+                    open_elements.append((node, tag, look, len(pieces)))
+                    if inner.is_reversed != look.is_reversed:
+                        pieces.append("\u202e" if inner.is_reversed else "\u202c")
                     node, look = node.first_child, inner
                     continue
             node = node.next
+        whole = "".join(pieces)
+        if not self._is_certain or not self._uncertain:
+            return whole, whole if self._is_certain else ""
+        return whole, "".join(p for number, p in enumerate(pieces) if number not in self._uncertain)
 
     def _add_text(self, text: str, look: Look) -> None:
-        if look.legible:
-            before = self._pieces[-1][-1]
-            if text[:1].islower() and before.isalpha():
-                self._content.split_words += 1
-            if text:
-                self._pieces.append(text)
-        elif text.isspace():
-            self._pieces.append(" ")
-        else:
-            self._content.hidden_length += sum(map(str.isalnum, text))
+        if look.is_shown is False:
+            self._content.hidden_length += sum(map(str.isalnum, text[:5000]))
+            return
+        if look.is_shown is None:
+            self._uncertain.add(len(self._pieces))
+        elif text[0].islower() and self._pieces[-1][-1].isalpha():
+            self._content.split_words += 1
+        self._pieces.append(text.replace("\n", " "))
+
+    def _add_link(self, target: str, text: str, is_seen: bool) -> None:
+        self._content.links.append(Link(target, text, self._base, is_seen and self._is_certain))
+
+
+def _look(parent: Look, tag: str, attributes: dict[str, str | None]) -> Look:
+    style = attributes.get("style") or ""
+    if tag in _STYLED or not _PRESENTATION.isdisjoint(attributes):
+        style = _presentation(tag, attributes) + style
+    if not style:
+        return parent
+    return (_inside if len(style) < _LONGEST_CACHED_STYLE else _inside.__wrapped__)(parent, style)
+
+
+@lru_cache(maxsize=1 << 13)
+def _inside(parent: Look, style: str) -> Look:
+    declared = css.declarations(style[:20_000]) | ({css.MAYBE: "1"} if style[20_000:] else {})
+    return css.inherit(parent, declared) if declared else parent
+
+
+def _presentation(tag: str, attributes: dict[str, str | None]) -> str:
+    """Translate a tag and its own attributes into a style, which any rule overrides."""
+    style = "display:none;" if "hidden" in attributes else ""
+    if (tag in _UNCERTAIN and "open" not in attributes) or "popover" in attributes:
+        style += f"{css.DOUBT}:1;"
+    if direction := attributes.get("dir"):
+        style += "direction:rtl;" if direction.lower() == "rtl" else "direction:ltr;"
+    if tag == "bdo":
+        style += "unicode-bidi:bidi-override;"
+    elif tag in ("small", "sub", "sup"):
+        style += "font-size:smaller;"
+    elif tag == "a" and "href" in attributes:
+        style += "color:blue;"
+    elif tag == "font":
+        style += _paint("color", attributes.get("color")) + "font-size:medium;" * (
+            "size" in attributes
+        )
+    elif tag in _PAINTED:
+        style += _paint("background-color", attributes.get("bgcolor"))
+        style += _paint("color", attributes.get("text")) * (tag == "body")
+        style += "background-image:url();" * bool(attributes.get("background"))
+    return style
+
+
+def _paint(name: str, value: str | None) -> str:
+    value = (value or "").strip()[:30]
+    if re.fullmatch("[0-9a-fA-F]{6}", value):
+        return f"{name}:#{value};"
+    return (
+        f"{name}:{value if re.fullmatch('#?[a-zA-Z0-9]+', value) else 'unknown'};" if value else ""
+    )

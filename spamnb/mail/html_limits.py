@@ -1,108 +1,85 @@
-"""Refusing HTML that would cost a standard parser more than linear time or memory.
+"""Bounding what HTML could cost a standard parser, before the parser sees it.
 
-The parser walks its stack of open elements at each tag, and copies unclosed formatting
-elements into each new block. Both are estimated from above, before it runs.
+For each tag the parser may walk all open elements, compare each attribute with every other, and
+copy each unclosed formatting element. The bounds assume that it does, so no trick of nesting can
+slip past them.
 """
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Iterable
+from html import escape
 from itertools import islice
 
 from spamnb import limits
+from spamnb.mail.content import Content
 
-_TAG = re.compile(
-    r"""<!--(?:-?>|.*?(?:--!?>|\Z)) | <[!?][^>]*+
-      | <(script|style|title|textarea|xmp|iframe|noembed|noframes)(?=[\s/>])(.*?)(?:</\1|\Z)
-      | <(/?)([a-z][^\s/>]*+)((?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>=]++|=)*+)""",
-    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+# As the parser reads a tag. One inside a comment or a script is counted too, to be safe.
+TAG = re.compile(
+    r"""</?[a-zA-Z][^\s/>]*+(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=[^\s>]*+)*+>?""", re.ASCII
 )
-_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""")
-_NEVER_NESTED = frozenset(
-    """area base body br col embed head hr html img input link meta param source wbr
-    p option td th tr tbody thead tfoot""".split()
-)
-_FORMATTING = frozenset("b big code em font i nobr s small strike strong tt u".split())
-_INLINE = _FORMATTING | {"a", "span"}
-_ITEMS = {"li": ("li",), "dd": ("dd", "dt"), "dt": ("dd", "dt")}  # and the open ones each ends
-_ENDED_BY_PARENT = _INLINE.union(_ITEMS)
-_HARMLESS_SIZE, _HARMLESS_TAGS = 30_000, 500
+_TAG_OR_COMMENT = re.compile(TAG.pattern + "|<[!?/]", re.ASCII)
+_START = re.compile(r"<(?=/?[a-zA-Z])")
+_VALUE = re.compile(r"""=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)|[/>]""", re.ASCII)
+_FORMATTING = re.compile(r"(?i)</?(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>]")
+_MERGED = re.compile(r"(?i)<(?:html|body)")  # these add their attributes to the first of their kind
+_NODE_BYTES = 150  # of an element or an attribute
+_COPIES = 3  # of each attribute: as parsed, as written out with its style, and as parsed again
+_HARMLESS_SIZE, _HARMLESS_TAGS = 5_000, 100
 
 
-def check(html: str, tags: int) -> None:
-    """Raise MailError if `html`, which has so many "<", nests past the limits."""
-    if len(html) <= _HARMLESS_SIZE and tags <= _HARMLESS_TAGS:
-        return
-    nesting, formatting = _Nesting(), _Formatting()
-    merged_attributes = 0
-    for _raw_name, raw_text, closing, name, attributes in _TAG.findall(html):
-        name = name.lower()
-        if name in ("html", "body"):  # every such tag adds its attributes to the first
-            merged_attributes += _count(attributes)
-            limits.HTML_ATTRIBUTES.check(merged_attributes)
-        elif len(attributes) > limits.HTML_ATTRIBUTES.most:
-            limits.HTML_ATTRIBUTES.check(_count(attributes))
-        formatting.meet(name, attributes, is_closing=bool(closing))
-        if raw_text:
-            nesting.meet_raw_text(raw_text)
-        elif name and name not in _NEVER_NESTED:
-            (nesting.close if closing else nesting.open)(name)
-    limits.HTML_REOPENED.check(formatting.reopened)
+def affordable(html: str, earlier: int, content: Content) -> tuple[str, int] | None:
+    """Return the HTML to parse and its tags, unless with `earlier` tags it could cost too much."""
+    if len(html) <= _HARMLESS_SIZE and earlier + (count := html.count("<")) <= _HARMLESS_TAGS:
+        return html, count
+    if html.count("<") > limits.HTML_TAGS.most - earlier:
+        count = sum(1 for _ in islice(_START.finditer(html), limits.HTML_TAGS.most + 1))
+        if not content.is_within(limits.HTML_TAGS, earlier + count):
+            return None
+    tags = TAG.findall(html)
+    if (joined := "".join(tags)).count("<") > len(tags) < len(_START.findall(joined)):
+        # A tag that starts inside another is real if that other lies in a comment. Now it is not.
+        html = TAG.sub(lambda tag: "<" + _START.sub("&lt;", tag[0][1:]), html)
+    distinct = Counter(tags)
+    long = (_name_size(tag) for tag in distinct if len(tag) > limits.HTML_ATTRIBUTES.most)
+    merged = sum(_name_size(tag) * distinct[tag] for tag in filter(_MERGED.match, distinct))
+    if not content.is_within(limits.HTML_ATTRIBUTES, max(merged, max(long, default=0))):
+        return None
+    count = earlier + len(tags)
+    if count * _open_bytes(distinct) <= limits.HTML_COPIES.most or content.is_within(
+        limits.HTML_COPIES, count * _open_bytes(Counter(_not_plainly_closed(html)))
+    ):
+        return html, len(tags)
+    return None
 
 
-def _count(attributes: str) -> int:
-    return sum(1 for _ in islice(_ATTRIBUTE.finditer(attributes), limits.HTML_ATTRIBUTES.most + 1))
+def _name_size(tag: str) -> int:
+    return len("".join(_VALUE.sub("", tag).split()))
 
 
-class _Nesting:
-    """The stack of open elements."""
-
-    def __init__(self) -> None:
-        self._stack: list[str] = []
-        self._open: Counter[str] = Counter()
-
-    def open(self, name: str) -> None:
-        for item in _ITEMS.get(name, ()):
-            self._close_past(item, _INLINE)
-        self._stack.append(name)
-        self._open[name] += 1
-        limits.HTML_DEPTH.check(len(self._stack))
-
-    def close(self, name: str) -> None:
-        # An end tag reaches past inline elements and list items only; a table's reaches past all.
-        self._close_past(name, self._open if name == "table" else _ENDED_BY_PARENT)
-
-    def meet_raw_text(self, text: str) -> None:
-        # Inside SVG or MathML, the tags in a style or a script are real.
-        if self._open["svg"] or self._open["math"]:
-            for _ in range(text.count("<")):
-                self.open("")
-
-    def _close_past(self, name: str, passable: Container[str]) -> None:
-        while self._open[name] and (self._stack[-1] == name or self._stack[-1] in passable):
-            closed = self._stack.pop()
-            self._open[closed] -= 1
-            if closed == name:
-                break
+def _open_bytes(tags: Counter[str]) -> int:
+    """Return the most that the parser could hold open: one link, and three of any other."""
+    link = others = 0
+    for found in filter(None, map(_FORMATTING.match, tags)):
+        tag = found.string
+        size = _COPIES * len(escape(tag.replace("\xa0", "&"))) + _NODE_BYTES * len(
+            _VALUE.sub(" ", tag).split()
+        )
+        if found[1] in "aA":
+            link = max(link, size)
+        elif tag[1] != "/":
+            others += size * min(tags[tag], 3)
+    return link + others
 
 
-class _Formatting:
-    """The bytes of unclosed formatting tags, added up over every later tag."""
-
-    def __init__(self) -> None:
-        self.reopened = self._unclosed = 0
-        self._open: dict[str, list[str]] = {name: [] for name in _FORMATTING}
-        self._copies: Counter[tuple[str, str]] = Counter()
-
-    def meet(self, name: str, attributes: str, *, is_closing: bool) -> None:
-        self.reopened += self._unclosed
-        if name not in _FORMATTING or (is_closing and not self._open[name]):
-            return
-        if is_closing:
-            attributes = self._open[name].pop()
-            self._copies[name, attributes] -= 1
-        if self._copies[name, attributes] < 3:  # the parser keeps identical ones three times over
-            self._unclosed += (len(attributes) + 30) * (-1 if is_closing else 1)
-        if not is_closing:
-            self._open[name].append(attributes)
-            self._copies[name, attributes] += 1
+def _not_plainly_closed(html: str) -> Iterable[str]:
+    """Return the tags without those formatting elements that end with nothing else open in them."""
+    stack: list[str] = []
+    for tag in _TAG_OR_COMMENT.findall(html):
+        found = _FORMATTING.match(tag)
+        opened = found and tag[1] == "/" and stack and _FORMATTING.match(stack[-1])
+        if found and opened and opened[0][:-1].lower() == "<" + found[1].lower():
+            stack.pop()
+        elif tag[:4].lower() not in ("<br>", "<br/", "<br ", "<img"):
+            stack.append(tag)
+    return stack

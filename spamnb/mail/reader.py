@@ -1,31 +1,113 @@
 """Reading a message as a mail client presents it."""
 
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from spamnb import limits
 from spamnb.mail import mime
 from spamnb.mail.content import Attachment, Content
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
+from spamnb.mail.mime import Part
+
+if TYPE_CHECKING:
+    from spamnb.mail.html import HtmlReader
+
+_HTML, _CALENDAR = b"text/html", b"text/calendar"
+# What an attachment opens as, by its type or else by its name.
+_OPENED_AS = dict.fromkeys("text/html application/xhtml+xml image/svg+xml".split(), _HTML)
+_OPENED_AS |= dict.fromkeys("htm html shtml xhtml svg".split(), _HTML)
+_OPENED_AS |= dict.fromkeys("text/calendar application/ics ics".split(), _CALENDAR)
+_EVENT_TEXT = re.compile(
+    r'^(?:SUMMARY|DESCRIPTION|LOCATION|URL|COMMENT|ATTACH)(?:;(?:[^:"\n]|"[^"\n]*+")*+)?:(.*)',
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def read(message: Message) -> Content:
-    """Decode the subject and the parts that are shown, and list those that are attached."""
+    """Decode the subject and the parts that are shown or can be opened, and list attachments."""
     content = Content()
     content.subject = decode_header(message.headers.first(b"subject"))
-    root = mime.parse(message)
+    content.is_within(limits.HEADER_SIZE, message.body_start)
+    root = mime.parse(message, content)
     leaves = list(root.leaves())
-    shown = root.shown() or [part for part in leaves if part.is_text]
-    content.text_types = [part.media_type for part in shown]
-    html_reader = None
-    for part in shown:
-        if part.media_type == b"text/html":
-            from spamnb.mail.html import HtmlReader  # plain mail need not pay for the import
-
-            html_reader = html_reader or HtmlReader(content)
-            html_reader.read(part.text())
-        else:
-            content.texts.append(part.text())
+    reader = _Reader(content, leaves)
+    if not reader.show(root, is_certain=True):
+        for part in leaves:  # with nothing else to see, the reader opens these
+            if part.is_attached and part.is_text and not _opened_as(part):
+                reader.open(part, part.media_type, is_certain=False)
     content.attachments = [
         Attachment(part.media_type.decode(), part.filename())
         for part in leaves
         if part.is_attached or not part.is_text
     ]
     return content
+
+
+class _Reader:
+    def __init__(self, content: Content, leaves: list[Part]) -> None:
+        self._content = content
+        sizes = [part.end - part.start for part in leaves if part.is_text or _opened_as(part)]
+        content.is_within(limits.ENCODED_SIZE, sum(sizes))
+        self._room = limits.most_for_each(sizes, limits.ENCODED_SIZE)
+
+    @cached_property
+    def _html(self) -> "HtmlReader":
+        from spamnb.mail.html import HtmlReader  # plain mail need not pay for the import
+
+        return HtmlReader(self._content)
+
+    def show(self, part: Part, *, is_certain: bool) -> bool:
+        """Read what a client shows of a part, and what it offers. Return whether any is shown."""
+        is_certain &= not part.is_loose
+        if not part.children:
+            if part.is_text and not part.is_attached and part.media_type != _CALENDAR:
+                return self.open(part, part.media_type, is_certain=is_certain)
+            if kind := _opened_as(part):
+                self.open(part, kind, is_certain=False)
+            return False
+        if part.is_message:
+            subject = decode_header(part.children[0].headers.first(b"subject"))
+            self._content.add(b"text/plain", subject, is_certain=False)
+            return self.show(part.children[0], is_certain=False)
+        if part.media_type == b"multipart/alternative":
+            return self._choose(part.children, is_certain=is_certain)
+        children = part.children
+        if part.media_type == b"multipart/related":  # all but one serve that one
+            start = part.parameters.get(b"start")
+            named = (child for child in children if child.headers.first(b"content-id") == start)
+            root = next(named, children[0])
+            is_shown = self.show(root, is_certain=is_certain)
+            others = [c for c in children if c is not root and (c.is_attached or not is_shown)]
+            return sum(self.show(child, is_certain=False) for child in others) > 0 or is_shown
+        return sum(self.show(child, is_certain=is_certain) for child in children) > 0
+
+    def _choose(self, alternatives: list[Part], *, is_certain: bool) -> bool:
+        """Read the last that a client can show. Some prefer HTML, wherever it stands."""
+        is_shown = has_html = False
+        for part in reversed(alternatives):
+            kinds = {leaf.media_type for leaf in part.leaves()}
+            is_usual = not kinds.isdisjoint((_HTML, b"text/plain"))
+            if not is_shown or not is_usual or (_HTML in kinds and not has_html):
+                is_found = self.show(part, is_certain=is_certain and is_usual)
+                is_shown |= is_found and is_usual
+                has_html |= is_found and _HTML in kinds
+            is_certain &= not is_usual
+        return is_shown
+
+    def open(self, part: Part, kind: bytes, *, is_certain: bool) -> bool:
+        """Read one part as a kind of text. Return whether it has anything to show."""
+        text = part.text(self._room)
+        if kind == _HTML:
+            return self._html.read(text, is_certain=is_certain)
+        if kind == _CALENDAR:
+            lines = _EVENT_TEXT.findall(text.replace("\n ", "").replace("\n\t", ""))
+            text = "\n".join(lines).replace("\\n", "\n").replace("\\N", "\n").replace("\\", "")
+        self._content.add(kind, text, is_certain=is_certain)
+        return bool(text) and not text.isspace()
+
+
+def _opened_as(part: Part) -> bytes | None:
+    by_type = _OPENED_AS.get(part.media_type.decode())
+    return by_type or _OPENED_AS.get(part.filename().lower().rpartition(".")[2])

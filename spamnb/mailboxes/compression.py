@@ -49,11 +49,11 @@ def _dovecot_lz4(file: IO[bytes]) -> IO[bytes]:
 
     file.read(len(_DOVECOT_LZ4))
     (chunk_size,) = struct.unpack(">I", file.read(4))
-    limits.MESSAGE_SIZE.check(chunk_size)
+    limits.check_size(chunk_size)
     output = io.BytesIO()
     while prefix := file.read(4):
         (size,) = struct.unpack(">I", prefix)
-        limits.MESSAGE_SIZE.check(max(size, output.tell()))
+        limits.check_size(max(size, output.tell()))
         output.write(lz4.block.decompress(file.read(size), uncompressed_size=chunk_size))
     output.seek(0)
     return output

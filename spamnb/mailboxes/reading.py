@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from spamnb.errors import MailError, SpamnbError
+from spamnb.errors import MailError, SpamnbError, describe
 from spamnb.mailboxes.discovery import discover
 from spamnb.mailboxes.mailbox import Entry, Mail, Mailbox
-from spamnb.parallel import batches, ordered_map
+from spamnb.parallel import batches, ordered_map, workers
 
 Outcome = TypeVar("Outcome")
 Listed = tuple[int, Entry]  # the number of a mailbox, and a message in it
@@ -33,6 +33,27 @@ def read_each(
             return work(number, mailboxes[number].read(entry))
         except MailError as error:
             return MailError(str(error))  # without the traceback, which holds the message
+        except SpamnbError:
+            raise
+        except Exception as error:  # whatever one message does, the run goes on
+            return MailError(describe(error))
+
+    def attempt_all(batch: list[Listed]) -> list[Outcome | MailError]:
+        return [attempt(*item) for item in batch]
+
+    def one_by_one(batch: list[Listed]) -> list[Outcome | MailError]:
+        """Find the message that killed a worker, by giving each a process of its own."""
+        from concurrent.futures import BrokenExecutor
+
+        outcomes: list[Outcome | MailError] = []
+        while len(outcomes) < len(batch):
+            try:
+                with workers(attempt_all, 1) as submit:
+                    for item in batch[len(outcomes) :]:
+                        outcomes += submit([item]).result()
+            except BrokenExecutor:
+                outcomes.append(MailError("reading it ended the process"))
+        return outcomes
 
     def share(item: Listed) -> float:
         return 1 / _BATCH_MESSAGES + len(item[1].data or b"") / _BATCH_BYTES
@@ -43,7 +64,7 @@ def read_each(
             yield batch
 
     sent: deque[list[Listed]] = deque()
-    for outcomes in ordered_map(lambda batch: [attempt(*item) for item in batch], tasks(), jobs):
+    for outcomes in ordered_map(attempt_all, tasks(), jobs, one_by_one):
         for (number, entry), outcome in zip(sent.popleft(), outcomes, strict=True):
             yield number, entry, outcome
 

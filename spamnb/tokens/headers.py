@@ -66,7 +66,7 @@ _LINE_TOKENS = Memo(_line_tokens)
 def formats(view: View) -> list[bytes]:
     """Return the types of the parts shown, and the MIME-Version, which some programs sign."""
     version = view.headers.first(b"mime-version")[:60].lower()
-    return [*view.content.text_types, b"mime-version:" + version]
+    return [*(text.media_type for text in view.content.texts), b"mime-version:" + version]
 
 
 def signers(view: View) -> Iterator[bytes]:

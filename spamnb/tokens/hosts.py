@@ -49,6 +49,11 @@ def ending(host: bytes) -> bytes:
     return host[host.rfind(b".", 0, host.rfind(b".")) + 1 :]
 
 
+def has_public_suffix(name: bytes) -> bool:
+    """Tell a host from a file name such as report.pdf, or a person such as john.smith."""
+    return b"\n%b\n" % name.rpartition(b".")[2] in _all_rules()
+
+
 def _owner(host: bytes) -> bytes:
     name = host.decode(errors="replace")
     return (_suffixes(host.rpartition(b".")[2]).privatesuffix(name) or name).encode()

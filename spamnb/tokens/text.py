@@ -34,8 +34,8 @@ def word_shapes(view: View) -> Iterable[bytes]:
 
 def layout(view: View) -> Iterator[bytes]:
     """Yield the look of the lines, and the length."""
-    for passage, media_type in zip(view.passages, view.content.text_types, strict=True):
-        if media_type != b"text/html":  # the lines of HTML source are not what is shown
+    for passage, text in zip(view.passages, view.content.texts, strict=True):
+        if text.media_type != b"text/html":  # the lines of HTML source are not what is shown
             yield from style.layout(passage.shaped)
     yield b"under %d words" % (1 << len(view.body_words).bit_length())
 

@@ -8,6 +8,7 @@ from itertools import repeat
 from xxhash import xxh3_64_intdigest
 
 from spamnb.bayes.model import Keys
+from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.tokens.fields import FIELDS
 from spamnb.tokens.view import Respell, View
@@ -20,8 +21,12 @@ Tokens = list[dict[bytes, None]]
 
 
 def tokenize(message: Message, respell: Respell | None = None) -> Tokens:
-    """Return the tokens of a message, in the order of FIELDS."""
-    view = View(message, respell)
+    """Return the tokens of all that a message may show, in the order of FIELDS."""
+    return tokens_of(View(message.headers, reader.read(message), respell))
+
+
+def tokens_of(view: View) -> Tokens:
+    """Return the tokens of one reading of a message."""
     return [dict.fromkeys(row.extract(view)) for row in FIELDS]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from spamnb import limits
-from spamnb.mail import reader
-from spamnb.mail.headers import Message
+from spamnb.mail.content import Content
+from spamnb.mail.headers import Headers
 from spamnb.tokens import style, urls, words
 from spamnb.tokens.route import Route
 
@@ -15,6 +15,7 @@ _OTHER_FILTERS_TAG = re.compile(
     r"[\d .:?%/-]{0,12}[\]})*]{1,5} ?",
     re.IGNORECASE,
 )
+_LONGEST_SUBJECT, _STRETCH = 5000, 20_000
 
 # Given distinct words, returns the intended word for each misspelt one.
 Respell = Callable[[dict[bytes, None]], dict[bytes, bytes]]
@@ -23,27 +24,25 @@ Respell = Callable[[dict[bytes, None]], dict[bytes, bytes]]
 class Passage(NamedTuple):
     """One text, with its disguises undone."""
 
-    plain: bytes
     shaped: bytes
     words: list[bytes]
     distinct: dict[bytes, None]
 
 
 class View:
-    """Made once for a message."""
+    """Made once for a reading of a message."""
 
-    def __init__(self, message: Message, respell: Respell | None = None) -> None:
-        self.headers, self._respell = message.headers, respell
-        self.content = content = reader.read(message)
-        self.subject = self._passage(_OTHER_FILTERS_TAG.sub("", content.subject))
-        self.passages: list[Passage] = []
+    def __init__(self, headers: Headers, content: Content, respell: Respell | None = None) -> None:
+        self.headers, self.content, self._respell = headers, content, respell
+        self.subject = self._passage(_OTHER_FILTERS_TAG.sub("", content.subject[:_LONGEST_SUBJECT]))
+        texts = [text.whole for text in content.texts]
+        if not content.is_within(limits.TEXT_SIZE, sum(map(len, texts))):
+            texts = _shortened(texts)
+        self.passages = list(map(self._passage, texts))
         self.body_words: dict[bytes, None] = {}
-        room = limits.TEXT_SIZE.most
-        for text in content.texts:
-            self.passages.append(self._passage(text[:room]))
-            self.body_words |= self.passages[-1].distinct
-            room -= min(len(text), room)
-        self.route = Route(message.headers)
+        for passage in self.passages:
+            self.body_words |= passage.distinct
+        self.route = Route(headers)
         self.urls = urls.found_in(content)
 
     def _passage(self, text: str) -> Passage:
@@ -53,4 +52,29 @@ class View:
         if self._respell and (intended := self._respell(distinct)):
             found = list(map(intended.get, found, found))
             distinct = dict.fromkeys(found)
-        return Passage(plain, style.shape(plain), found, distinct)
+        return Passage(style.shape(plain), found, distinct)
+
+
+def _shortened(texts: list[str]) -> list[str]:
+    """Leave out the stretches that only repeat themselves, and then the middle of each text."""
+    kept = []
+    for text in texts:
+        pieces = []
+        for start in range(0, len(text), _STRETCH):
+            found = (piece := text[start : start + _STRETCH]).split()
+            distinct = dict.fromkeys(found)
+            pieces.append(piece if 20 * len(distinct) > len(found) else _without_repeats(found))
+        kept.append("".join(pieces))
+    half = limits.most_for_each(list(map(len, kept)), limits.TEXT_SIZE) // 2
+    return [text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}" for text in kept]
+
+
+def _without_repeats(found: list[str]) -> str:
+    """Keep each word that makes a new pair with the one before it."""
+    return (
+        " "
+        + " ".join(
+            second for _first, second in dict.fromkeys(zip(["", *found], found, strict=False))
+        )
+        + " "
+    )

@@ -14,6 +14,7 @@ from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, ModelError, SpamnbError
 from spamnb.labels import INBOX, SPAM_CLASSES, Role
 from spamnb.mail import mime
+from spamnb.mail.content import Content
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
 from spamnb.mailboxes import mbox, names, reading, roles
@@ -134,7 +135,9 @@ def learn_from(opened: Store, places: list[Place], jobs: int | None, progress: P
 def _attached(place: Place) -> Iterator[Place]:
     """Yield each message that was forwarded in a folder's mail as a place of its own."""
     for entry in place.mailbox.entries({}) if place.label else ():
-        found = mime.attached_messages(mime.parse(checked_mail(place.mailbox.read(entry).data)))
+        found = mime.attached_messages(
+            mime.parse(checked_mail(place.mailbox.read(entry).data), Content())
+        )
         if not found:
             remedy = "forward the message as an attachment, not inline; nothing was learned"
             raise MailError(f"{entry.source} has no message attached; {remedy}")

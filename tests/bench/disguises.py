@@ -17,6 +17,7 @@ OWN_HEADER = re.compile(
     rb"(?im)^(?:from|subject|date|message-id|content-[\w-]+|mime-version):.*\n(?:[ \t].*\n)*"
 )
 LOOK_ALIKES = str.maketrans("aeopcAEOPC", "аеорсАЕОРС")
+SMALL_CAPITALS = str.maketrans("abcdefghijklmnopqrstuvwyz", "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡʏᴢ")
 DIGITS = str.maketrans("io", "10")
 
 
@@ -58,6 +59,8 @@ DISGUISES = {
     "mathematical letters": plain(lambda word: shifted(word, 0x1D400, 0x1D41A)),
     "stacked accents": plain(lambda word: "".join(c + "\u0301\u0336\u0323" for c in word)),
     "Cyrillic look-alikes": plain(lambda word: word.translate(LOOK_ALIKES)),
+    "small capitals": plain(lambda word: word.lower().translate(SMALL_CAPITALS)),
+    "reversed letters": plain(lambda word: f"\u202e{word[::-1]}\u202c"),
     "digits for letters (visible)": plain(lambda word: word[0] + word[1:].translate(DIGITS)),
     "good words after (visible)": lambda text, good: [("plain", f"{text}\n\n{good}")],
     "good words before (visible)": lambda text, good: [("plain", f"{good}\n\n{text}")],
@@ -76,9 +79,29 @@ DISGUISES = {
     "background colour": hidden('<font color="#ffffff">{}</font>'),
     "class rule": hidden('<style>.x{{display:none}}</style><div class="x">{}</div>'),
     "comment": hidden("<!-- {} -->"),
+    "descendant rule": hidden('<style>.x p{{display:none}}</style><div class="x"><p>{}</div>'),
+    "clipped away": hidden('<div style="clip-path:inset(100%)">{}</div>'),
+    "a property that we do not know": hidden('<div style="vanish:quietly">{}</div>'),
+    "closed details": hidden("<details>{}</details>"),
+    "2,001 unclosed tags": lambda text, _good: [("html", page(text, after="<b>" * 2001))],
+    "20,000 tags": lambda text, _good: [("html", page(text, "<i></i>" * 10_000))],
+    "a comment of 100,001 brackets": lambda text, _good: [
+        ("html", page(text, f"<!--{'<' * 100_001}-->"))
+    ],
+    "41 nested parts": lambda text, _good: [("nested", page(text))],
+    "2,001 parts": lambda text, _good: [("crowded", page(text))],
+    "2,001 false boundaries": lambda text, _good: [("false boundaries", page(text))],
     "decoy text/plain": lambda text, good: [("plain", good), ("html", page(text))],
     "words split by tags": in_page(lambda word: f"{word[:2]}<span></span>{word[2:]}"),
     "words split by entities": in_page(lambda word: f"{word[0]}&#{ord(word[1])};{word[2:]}"),
+}
+
+
+MIXED = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+WRAPPINGS = {
+    "nested": b"".join(MIXED % (n, n) for n in range(10, 51)),
+    "crowded": MIXED % (1, 1) + b"\n\n--b1\n" * 2001,
+    "false boundaries": (MIXED % (1, 1)).replace(b"\n--", b"\n--b1x" * 2001 + b"\n--"),
 }
 
 
@@ -86,6 +109,9 @@ def rebuilt(message, parts):
     """Return a message with its own headers around new parts."""
     body = EmailMessage()
     (kind, content), *rest = parts
+    head = CONTENT_HEADER.sub(b"", message.data[: message.body_start].rstrip(b"\n") + b"\n")
+    if kind in WRAPPINGS:
+        return head + WRAPPINGS[kind] + rebuilt(Message(b"To: x\n\n"), [("html", content)])
     if kind == "attachment":
         body.add_attachment(content, "application", "pdf", filename="notes.pdf")
         body.add_attachment(rest[0][1], disposition="inline")
@@ -94,15 +120,18 @@ def rebuilt(message, parts):
         for kind, content in rest:
             body.add_alternative(content, subtype=kind, cte="quoted-printable")
     del body["MIME-Version"]
-    head = message.data[: message.body_start].rstrip(b"\n") + b"\n"
-    return CONTENT_HEADER.sub(b"", head) + body.as_bytes()
+    return head + body.as_bytes()
+
+
+def text_of(raw):
+    return "\n".join(text.whole for text in reader.read(Message(raw)).texts)
 
 
 def good_words(labelled):
     """Return the words that an attacker who could read the user's mail would choose."""
     seen = (Counter(), Counter())
     for label, raw in labelled:
-        text = " ".join(reader.read(Message(raw)).texts)
+        text = text_of(raw)
         seen[label].update(dict.fromkeys(WORD.findall(text.lower()), 1))
     return sorted(seen[0], key=lambda word: seen[0][word] / (seen[1][word] + 1))[-1000:]
 
@@ -123,7 +152,7 @@ def main():
         peer.train([(item.label, item.source) for item in train])
         good = good_words((item.label, mail.raw(item)) for item in train)
         spam = [Message(mail.raw(item)) for item in test if item.label]
-        pitches = ["\n".join(reader.read(message).texts) for message in spam]
+        pitches = [text_of(message.data) for message in spam]
 
         def caught(name):
             choose, ours = random.Random(0), 0

@@ -1,0 +1,161 @@
+"""Looking for the message that costs the most time or memory."""
+
+import base64
+import random
+import subprocess
+import sys
+
+import spamnb
+from spamnb import limits
+from tests.bench import common
+from tests.support import DEMO, SPAM
+
+MEASURE = """import os, sys
+usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2]
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
+HTML = b"Content-Type: text/html; charset=utf-8\n\n"
+MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
+FRAGMENTS = {
+    HTML: """<p>y|<b>|<b a={n}>|<a href="{long}">|<font color={n} a b c d e f>|<td>|</x>|<svg>|<table>|<div>|<li><dd>
+        |</p>|</b>|<body a{n}>|<select><option>|<template>|<!--|-->|<p {attributes}>|<a/x=|<p a="|&#{n};|&amp
+        |<style>p{{color:red}}|<style>a b c ~ d:has(e) .c{n}{{display:none}}</style>|<style>x * * * *{{color:#{n}}}
+        |</style>|<p style="--a{n}:var(--a{m})var(--a{m});color:var(--a{n})">|@media all{{|{{|(|/*|url(|:not(
+        |<a href=http://h{n}.t{n}/?u=http://a.b>w.t{n}.com</a>|<bdo dir=rtl>ab|<img src=//{n}>|<nobr>|<math>
+        |<div style="color:hsl({n} 1% 1%)">x|<span style="background:{long}">|<p class=a>x</p>|<base href={long}>""",
+    MIXED: """--b\n|--b\n\nx\n|--bx\n|--b--\n|Content-Type: message/rfc822\n\n|A{n}: b\n|\n|x{n} |=\n|YQ==
+        |Content-Type: multipart/mixed; boundary=b{n}\n\n--b{n}\n|Content-Type: text/html\n\n<style>p{{color:red}}</style>
+        |Content-Type: multipart/alternative; boundary=b\n\n|Content-Transfer-Encoding: base64\n|{long}
+        |Content-Type: text/calendar\n\nSUMMARY;"|Content-Type: text/plain; a*{n}=b;|Content-Type: text/html\n\n<p>x""",
+    b"Content-Type: text/plain; charset=utf-8\n\n": """w{n} |v1agr{n} |{chinese}|a|\n| |é́|\u202eab|ѕ{n}а |http://h{n}.example/ |
+        |www.a{n}.de |a.b/|>From |\n>From |a.|𝐚|\u200b|{long}|:// |😀""",
+    b"": """A{n}: b\n|Received: from a{n}.b{n} ([IPv6:1::{m}]) by c.d{n} for <a@b{n}.c>\n|To: a{n}@b.c,|From: (|"|\\| x\n
+        |Subject: =?utf-8?q?{n}?= |=?x{n}?b?/w==?=|Authentication-Results: a; spf=fail (|DKIM-Signature: d=a.b{n};|<|a.""",
+}
+
+
+def hostile(seed, size):
+    """Return runs of a few fragments of one kind, repeated up to a size."""
+    choose = random.Random(seed)
+    head = choose.choice([HTML, HTML, *FRAGMENTS])
+    fragments = [each.removesuffix("\n        ") for each in FRAGMENTS[head].split("|")]
+    fixed = {
+        "long": "x" * choose.choice([300, 100_000]),
+        "attributes": " ".join(f"a{n}" for n in range(choose.choice([50, 400, 30_000]))),
+    }
+    pieces, left = [b"From: a@example.org\n" + head], size - 200
+    runs = choose.randint(1, 4)
+    for run in range(runs):
+        unit = "".join(choose.choices(fragments, k=choose.randint(1, 3)))
+        times = choose.choice(
+            [1, 100, 2000, 5000, 11_000, 10**9] if run < runs - 1 else [3000, 10**9]
+        )
+        made, share = [], left // choose.choice([1, 2])
+        for n in range(min(times, 100_000)):
+            chinese = "".join(
+                chr(0x4E00 + choose.randrange(9000)) for _ in range(40 * ("{c" in unit))
+            )
+            made.append(unit.format(n=n, m=n - 1, chinese=chinese, **fixed).encode())
+            if (share := share - len(made[-1])) < 0:
+                break
+        text = b"".join(made)
+        pieces.append((text * (1 + (times > 10**6) * (max(share, 0) // max(len(text), 1))))[:left])
+        left -= len(pieces[-1])
+    return b"".join(pieces)
+
+
+def each(pattern, count):
+    return b"".join(pattern.replace(b"#", b"%x" % number) for number in range(count))
+
+
+KNOWN = {
+    "selectors that walk far": lambda: (
+        HTML
+        + b"<style>%b</style>" % each(b"x# * > * * > * *{color:red}", 50)
+        + b"<div>" * 110
+        + b"<p>x" * 11_000
+    ),
+    "many selectors": lambda: (
+        HTML
+        + b"<style>%b</style>" % each(b".c# *{color:red}", 4000)
+        + b"<div>" * 110
+        + b"<p>x" * 30
+    ),
+    "copies under a sheet": lambda: (
+        HTML + b"<style>*{color:red}</style><p>" + each(b"<b a#>", 9) + b"<p>y" * 9000
+    ),
+    "long copies under a sheet": lambda: (
+        HTML + b"<style>*{color:red}</style><p><a title='" + b'"' * 9000 + b"'>" + b"<p>y" * 3000
+    ),
+    "variables for every tag": lambda: (
+        HTML + b"<style>*{%b}</style>" % each(b"--a#:" + b"x" * 150 + b";", 11) + b"<p>x" * 11_000
+    ),
+    "distinct styles": lambda: (
+        HTML
+        + each(
+            b"<p style='color:hsl(0 1% 1%);margin:#px;font:1#px a;background:red url(#)'>w# ",
+            11_000,
+        )
+    ),
+    "two readings": lambda: HTML + each(b"w# v1a#gra ", 55_000) + b"<video>x",
+    "small HTML parts": lambda: (
+        MIXED + each(b"--b\nContent-Type: text/html\n\n<style>p{color:#}</style><p>x\n", 3000)
+    ),
+    "escaped brackets": lambda: (
+        b"Authentication-Results: " + b"\\(" * 200_000 + b"\nFrom: " + b"\\(" * 9000 + b"\n\nx"
+    ),
+    "IPv6 relays": lambda: each(b"Received: from %b by a.b\n" % each(b"1::# ", 150), 60) + b"\nx",
+    "links to every suffix": lambda: HTML + each(b"<a href=http://a.b.t#/>www.b.t#</a>", 5000),
+    "look-alikes": lambda: b"Subject: x\n\n" + each("ѕ#а𝐚é́ ".encode(), 55_000),
+    "a long link, reopened": lambda: (
+        HTML + b'<p><a href="' + b"x" * 100_000 + b'">' + b"<p>y" * 20_000
+    ),
+    "the same, under the tag limit": lambda: (
+        HTML + b'<p><a href="' + b"x" * 100_000 + b'">' + b"<p>y" * 9000
+    ),
+    "cells in SVG": lambda: HTML + b"<svg>" + b"<td>" * 50_000 + b"</x>" * 49_000,
+    "the same, within the limit": lambda: HTML + b"<svg>" + b"<td>" * 6000 + b"</x>" * 5900,
+    "63 MB of Chinese": lambda: (
+        b"Subject: x\n\n" + "".join(map(chr, range(0x4E00, 0x9E00))).encode() * 1020
+    ),
+    "parts with 1 MB of headers": lambda: MIXED + (b"--b\n" + b"A: b\n" * 200_000 + b"\nx\n") * 60,
+    "base64 of distinct words": lambda: (
+        b"Content-Transfer-Encoding: base64\n\n"
+        + base64.encodebytes(b" ".join(b"%x" % n for n in range(6_000_000)))
+    ),
+}
+
+
+def cost(raw, folder):
+    """Return the seconds and megabytes of a cold `classify`, which must give a verdict."""
+    (folder / "message").write_bytes(raw)
+    command = [common.SPAMNB, "classify", "--model", folder / "model.npz"]
+    # A child starts with its parent's peak, so a small process stands between.
+    with open(folder / "message", "rb") as message:
+        done = subprocess.run(
+            [sys.executable, "-Sc", MEASURE, *command], stdin=message, capture_output=True
+        )
+    assert not done.stderr, (done.stderr, raw[:200])
+    verdict, _probability, seconds, kilobytes = done.stdout.split()
+    assert verdict in (b"ham", b"unsure", b"spam")
+    return float(seconds), int(kilobytes) / 1024
+
+
+def main(count):
+    with common.scratch() as folder:
+        spamnb.train(DEMO / "Maildir", model=folder / "model.npz", settings=spamnb.Settings())
+        usual = cost(SPAM, folder)
+        rows = [("an ordinary message", usual)]
+        rows += [(name, cost(make(), folder)) for name, make in KNOWN.items()]
+        for size, many in ((1_000_000, count), (limits.MESSAGE_SIZE.most, count // 10)):
+            costs = {seed: cost(hostile(seed, size), folder) for seed in range(many)}
+            for part, name in enumerate(("slowest", "largest")):
+                worst = max(costs, key=lambda seed: costs[seed][part])
+                rows.append((f"the {name} of {many} of up to {size:,} bytes", costs[worst]))
+    common.table(
+        ("Message", "CPU seconds", "Times an ordinary one", "Peak MB"),
+        ((name, f"{s:.2f}", f"{s / usual[0]:.0f}", f"{mb:.0f}") for name, (s, mb) in rows),
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 600)
