@@ -55,7 +55,7 @@ def test_short_words_have_their_own_key_in_every_field():
 def test_the_textbook_posterior():
     """A prior of 0.008, and one token with likelihoods 0.98 and 0.03."""
     smoothing = formula.SMOOTHINGS[0]
-    weight = 1 / formula.field_factor(Field(1.0, Part.WORDS), 1, 1)
+    weight = 1 / formula.field_factor(Field(1.0, Part.WORDS), 1)
     counts = (30 - smoothing, 980 - smoothing)
     model = Model(
         SPAM_CLASSES,
@@ -92,8 +92,8 @@ def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
 
 
 def test_a_field_is_discounted_by_its_size_unless_it_holds_signs():
-    weighed = formula.evidence(FIELDS, (4, 2, 9), (2, 2, 9), (1.0, -2.0, 3.0))
-    assert weighed == pytest.approx([0.5 / 5**0.65, -2 * 1.5 * 0.5 / 4**0.65, 1.5 / 2**0.65])
+    weighed = formula.evidence(FIELDS, (4, 2, 9), (1.0, -2.0, 3.0))
+    assert weighed == pytest.approx([0.8 / 6**0.65, -2 * 1.5 * 0.8 / 4**0.65, 2.4 / 2**0.65])
 
 
 def test_the_prior_cancels_a_lean_towards_spam_and_gives_no_credit():

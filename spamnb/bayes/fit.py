@@ -15,7 +15,7 @@ from spamnb.bayes.model import NO_PRIOR, Example, Model, Table
 from spamnb.parallel import batches
 
 TOKEN_BITS = 128  # a key and two counts
-EXCHANGE_RATE = 80  # the stored bits that one bit of evidence about the labels pays for,
+EXCHANGE_RATE = 100  # the stored bits that one bit of evidence about the labels pays for,
 REFERENCE_MESSAGES = 6000  # at this size. It falls with the square root of the mail.
 DISPUTED = 1.5  # the log-odds by which a score must go against a label
 _BLOCK_TOKENS = 1 << 20  # memory is one block, and the tokens that have counts
@@ -62,7 +62,7 @@ class Learner:
         rival = formula.backed(scaled[0], scaled[-1], self._prior.take(rows))
         ratios = formula.log_ratio(scaled[1:], rival, self._smoothings, np.log)
         known, sums = arrays.by_field(fields, sizes, arrays.has_counts(counts), ratios)
-        factors = formula.evidence(fields, sizes, known, [1.0] * len(fields))
+        factors = formula.evidence(fields, sizes, [1.0] * len(fields))
         evidence = np.zeros((len(sums), len(scaled), 2))
         evidence[:, 1:] = (sums * factors) @ self._parts
         scores = evidence[0].sum(axis=1).tolist()

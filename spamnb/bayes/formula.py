@@ -11,8 +11,9 @@ A `Number` is one float in a delivery, which loads no numpy, and a whole array e
 import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import compress
-from operator import truediv
+from operator import mul, truediv
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -22,17 +23,16 @@ if TYPE_CHECKING:
 Number = TypeVar("Number", float, "NDArray[np.floating]")
 
 SMOOTHINGS = (0.4, 0.16, 1.0)  # pseudo-counts to average over; learning itself uses the first
-WEIGHT_EXPONENT = 0.75  # a class's counts shrink by this power of all the weight that it has
-MESSAGE_EXPONENT = 0.4  # and by this power of its number of messages
-PRIOR_WEIGHT = 1.5  # the pseudo-count of a token that one built-in message has
+WEIGHT_EXPONENT = 0.65  # a class's counts shrink by this power of all the weight that it has
+MESSAGE_EXPONENT = 0.5  # and by this power of its number of messages
+PRIOR_WEIGHT = 2.5  # the pseudo-count of a token that one built-in message has
 PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
-FIELD_SCALE = 0.5  # brings the sum near true log-odds before any calibration
+FIELD_SCALE = 0.8  # brings the sum near true log-odds before any calibration
 FIELD_EXPONENT = 0.65  # 0 would make a field's tokens independent witnesses, and 1 a single one
 FIELD_OFFSET = 2.0  # keeps a field of one token from counting in full
-UNKNOWN_SIZE = 0.5  # what a token without counts adds to its field's size
-PADDING_FROM, PADDING_FULL = 2.6, 3.1  # the evidence at which good words start and cease to count
+PADDING_FROM, PADDING_FULL = 2.3, 2.8  # the evidence at which good words start and cease to count
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
-FAMILIARITY_EXPONENT = 6.0  # how fast trust falls as less of a message is known
+FAMILIARITY_EXPONENT = 7.0  # how fast trust falls as less of a message is known
 LOPSIDEDNESS = 5.0  # trust is halved when the ham, squared, is only this many times the spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 LEAST_CREDIBILITY = 0.1  # no label is disbelieved altogether
@@ -103,21 +103,17 @@ def leaning(ratio: Number, suspicion: float) -> Number:
     return positive(ratio + suspicion)
 
 
-def field_factor(field: Field, size: int, known: int) -> float:
+@lru_cache(maxsize=1 << 14)
+def field_factor(field: Field, size: int) -> float:
     """Discount a field by its size: a long body is not that many independent witnesses."""
     # One more sign of deceit must not weaken the others.
-    witnesses = known + UNKNOWN_SIZE * (size - known) if field.suspicion is None else 0
+    witnesses = size if field.suspicion is None else 0
     return field.weight * FIELD_SCALE * math.pow(witnesses + FIELD_OFFSET, -FIELD_EXPONENT)
 
 
-def evidence(
-    fields: Sequence[Field], sizes: Sequence[int], known: Sequence[int], sums: Sequence[float]
-) -> list[float]:
+def evidence(fields: Sequence[Field], sizes: Sequence[int], sums: Sequence[float]) -> list[float]:
     """Return the evidence of each field, from the sum of its ratios."""
-    return [
-        total and total * field_factor(field, size, count)
-        for field, size, count, total in zip(fields, sizes, known, sums, strict=True)
-    ]
+    return list(map(mul, map(field_factor, fields, sizes), sums))
 
 
 def padding(fields: Sequence[Field], weighed: Sequence[float]) -> float:

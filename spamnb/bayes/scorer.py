@@ -79,7 +79,7 @@ class Scorer:
     def evidence(self, tally: Tally) -> list[float]:
         """Return the calibrated evidence of each field."""
         scales = self.calibration.text_scale, self.calibration.header_scale
-        weighed = zip(self.fields, formula.evidence(self.fields, *tally), strict=True)
+        weighed = zip(self.fields, formula.evidence(self.fields, tally.sizes, tally.sums), strict=True)
         return [each * scales[field.part == Part.HEADERS] for field, each in weighed]
 
     def log_odds(self, tally: Tally) -> float:
