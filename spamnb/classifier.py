@@ -10,14 +10,15 @@ from spamnb.bayes import formula
 from spamnb.bayes.scorer import Tally
 from spamnb.bayes.site import spam_scorer
 from spamnb.errors import ModelError
-from spamnb.evidence import Evidence, gather
+from spamnb.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import Verdict
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
 
-UNFAMILIAR = "unlike the spam learned so far"
-THIN_HAM = "too little good mail learned so far"
-PADDING = "good words in what is otherwise spam"
+LEAST_SPAM = 10  # with less learned, new spam looks like ham, so nothing is called ham
+UNFAMILIAR = "it is unlike the spam learned so far"
+THIN_HAM = "too little good mail has been learned so far"
+PADDING = "good words do not count in what is otherwise spam"
 _RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
 
 
@@ -49,10 +50,10 @@ class Classifier:
         self.settings = settings or Settings()
         self.base = trained.history.base
         self._scorer = spam_scorer(trained.model, site.model if site else None)
-        self._correspondents = trained.correspondents
+        self._correspondents, self._vocabulary = trained.correspondents, trained.vocabulary
         self._speller = models.speller_for(trained, site)
         ham, spam = self._scorer.messages
-        self.knows_both_classes = ham > 0 and spam > 0
+        self._may_junk, self._may_clear = ham > 0 and spam > 0, ham > 0 and spam >= LEAST_SPAM
         self.prior = formula.logit(self.settings.prior_for(ham, spam))
 
     @classmethod
@@ -81,14 +82,21 @@ class Classifier:
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
+        return self.account(raw)[0]
+
+    def account(self, raw: bytes) -> tuple[Explanation, Seen]:
+        """Return the same, with the message as it was read."""
         log_odds, reading, tally = self._worst_reading(raw)
         result, evidence = self._judge(log_odds, reading)
         _total, padding, doubt = self._scorer.reckon(tally)
         familiarity, coverage = self._scorer.trust(tally)
         why = UNFAMILIAR if familiarity <= coverage else THIN_HAM
         named = Evidence(PADDING, "padding", padding), Evidence(why, "doubt", doubt)
-        evidence += [piece for piece in named if piece.log_odds] + gather(self._scorer, reading)
-        return Explanation(result, self.prior, sorted(evidence, key=lambda e: -abs(e.log_odds)))
+        evidence += [piece for piece in named if piece.log_odds] + gather(
+            self._scorer, reading, self._vocabulary
+        )
+        evidence.sort(key=lambda piece: -abs(piece.log_odds))
+        return Explanation(result, self.prior, evidence), seen(self._scorer, reading)
 
     def _worst_reading(self, raw: bytes) -> tuple[float, models.Reading, Tally]:
         """Let text that may not be shown count towards spam, and never towards ham."""
@@ -121,8 +129,8 @@ class Classifier:
     def _verdict(self, log_odds: float) -> Verdict:
         probability = formula.sigmoid(log_odds)
         # A cut-off of 1 must mean never, though a probability can round to it.
-        if self.knows_both_classes and probability >= self.settings.spam_cutoff != 1:
+        if self._may_junk and probability >= self.settings.spam_cutoff != 1:
             return Verdict.SPAM
-        if self.knows_both_classes and probability <= self.settings.ham_cutoff != 0:
+        if self._may_clear and probability <= self.settings.ham_cutoff != 0:
             return Verdict.HAM
         return Verdict.UNSURE

@@ -1,13 +1,15 @@
-"""The scorer's shares, in words that a person can read."""
+"""The scorer's shares, with the tokens that they belong to."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from spamnb.bayes.scorer import Scorer
+from spamnb.mail.reader import heading
 from spamnb.models import Reading
+from spamnb.tokens import words
 from spamnb.tokens.fields import BODY, FIELD_NAMES, SUBJECT
+from spamnb.tokens.vocabulary import Vocabulary
 
-_WORD_FIELDS = ("body", "subject", "edges")
+_WORD_FIELDS = ("body", "phrase", "subject", "edges")
 
 
 class Evidence(NamedTuple):
@@ -17,14 +19,22 @@ class Evidence(NamedTuple):
     field: str
     log_odds: float
     from_site: float = 0.0  # the part of log_odds that the site model alone would give
-    counts: tuple[float, float] = (
-        0.0,
-        0.0,
-    )  # the user's, in spam and ham, or in the two likeliest folders
+    counts: tuple[float, float] = (0.0, 0.0)  # the user's, in spam and ham, or in two folders
     typed: str = ""  # the misspelling that was read as this token
+    messages: tuple[int, int] | None = None  # of a word: how many in each of those classes have it
 
 
-def gather(scorer: Scorer, reading: Reading) -> list[Evidence]:
+class Seen(NamedTuple):
+    """A message as it was read. All of it is text from mail."""
+
+    sender: str
+    subject: str
+    text: str
+    hosts: list[bytes]  # that it links to
+    learned: tuple[int, int]  # the messages in each of the two classes that it was weighed between
+
+
+def gather(scorer: Scorer, reading: Reading, vocabulary: Vocabulary) -> list[Evidence]:
     """Return every token that has a share, strongest first."""
     tokens = [list(field) for field in reading.tokens]
     typed = {word: spelling for spelling, word in reading.recovered.items()}
@@ -32,30 +42,28 @@ def gather(scorer: Scorer, reading: Reading) -> list[Evidence]:
     for field, position, log_odds, from_site, counts in scorer.shares(reading.keys):
         token = tokens[field][position]
         spelling = typed.get(token, b"") if field in (BODY, SUBJECT) else b""
-        name, text = FIELD_NAMES[field], _text(token)
-        found.append(Evidence(text, name, log_odds, from_site, counts, _text(spelling)))
+        piece = Evidence(
+            _text(token), FIELD_NAMES[field], log_odds, from_site, counts, _text(spelling)
+        )
+        if piece.field in _WORD_FIELDS and (
+            messages := vocabulary.by_class(word_of(piece).encode())
+        ):
+            piece = piece._replace(messages=(messages[scorer.pair[0]], messages[scorer.pair[1]]))
+        found.append(piece)
     return sorted(found, key=lambda piece: -abs(piece.log_odds))
 
 
-def totals_by_field(evidence: list[Evidence]) -> dict[str, float]:
-    """Add up the shares of each field, strongest first."""
-    return _totals((piece.field, piece.log_odds) for piece in evidence)
+def word_of(piece: Evidence) -> str:
+    """Return a piece's token without the mark of a closing word."""
+    return piece.token.removeprefix("... ")
 
 
-def totals_by_word(evidence: list[Evidence]) -> dict[str, float]:
-    """Add up each single word's shares over the fields of the text, strongest first."""
-    return _totals(
-        (piece.token.removeprefix("... ").lower(), piece.log_odds)
-        for piece in evidence
-        if piece.field in _WORD_FIELDS and " " not in piece.token.removeprefix("... ")
-    )
-
-
-def _totals(shares: Iterable[tuple[str, float]]) -> dict[str, float]:
-    totals: dict[str, float] = {}
-    for name, share in shares:
-        totals[name] = totals.get(name, 0.0) + share
-    return dict(sorted(totals.items(), key=lambda item: -abs(item[1])))
+def seen(scorer: Scorer, reading: Reading) -> Seen:
+    """Return what a person needs beside the evidence."""
+    text = "\n".join(_text(words.plain(passage, {})) for passage in reading.view.texts)
+    linked = list(dict.fromkeys(url.host for url in reading.view.urls))
+    target, rival = (scorer.messages[number] for number in scorer.pair)
+    return Seen(*heading(reading.message), text, linked, (target, rival))
 
 
 def _text(token: bytes) -> str:

@@ -2,17 +2,22 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamnb import models
 from spamnb.bayes.model import Calibration
 from spamnb.bayes.scorer import Scorer
+from spamnb.classifier import LEAST_SPAM
 from spamnb.errors import ModelError
+from spamnb.labels import Label, Verdict
+from spamnb.storage import ledger
 from spamnb.storage.model_file import Trained, ledger_beside
 from spamnb.tokens import tokenizer
-from spamnb.tokens.fields import FIELD_NAMES, WORD_FIELDS
+from spamnb.tokens.fields import FIELD_NAMES, PHRASE, WORD_FIELDS
 
+_WEEK = 7 * 86_400
 _ENOUGH_HAM, _ENOUGH_SPAM = 200, 50
 
 
@@ -48,10 +53,40 @@ def status(path: str) -> Status:
             site += f" ({theirs[0]:,} ham, {theirs[1]:,} spam)"
         except ModelError as error:
             site = f"NOT IN USE. {error}"
-    ledger_size = os.path.getsize(ledger) if os.path.exists(ledger := ledger_beside(path)) else None
+    beside = ledger_beside(path)
+    ledger_size = os.path.getsize(beside) if os.path.exists(beside) else None
     readiness = (True, "ready to sort") if models.sorts(trained.model) else readiness_of(*messages)
     bits = 64 * len(trained.model.keys) + 32 * len(trained.model.counts)
     return Status(trained, os.path.getsize(path), bits, ledger_size, site, *readiness)
+
+
+class Week(NamedTuple):
+    """What became of the last week's mail, as far as training saw."""
+
+    judged: int
+    junked: int
+    unsure: int
+    rescued: int
+    missed: int
+
+
+def last_week(path: str) -> Week:
+    """Count our verdicts, and the user's corrections of them."""
+    with ledger.opened(ledger_beside(path)) as opened:
+        rows = [] if opened.is_blank else opened.outcomes(int(time.time()) - _WEEK)
+    return Week(
+        sum(count for _verdict, _label, count in rows),
+        sum(count for verdict, _label, count in rows if verdict == Verdict.SPAM),
+        sum(count for verdict, _label, count in rows if verdict == Verdict.UNSURE),
+        sum(
+            count for verdict, label, count in rows if (verdict, label) == (Verdict.SPAM, Label.HAM)
+        ),
+        sum(
+            count
+            for verdict, label, count in rows
+            if verdict != Verdict.SPAM and label == Label.SPAM
+        ),
+    )
 
 
 def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
@@ -66,16 +101,23 @@ def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
     short = {"ham": _ENOUGH_HAM - ham, "spam": _ENOUGH_SPAM - spam}
     needs = [f"{count} more {name}" for name, count in short.items() if count > 0]
     if needs:
-        return False, f"thin: much spam will be called unsure; train on {' and '.join(needs)}"
+        effect = (
+            "nearly all mail will be unsure" if spam < LEAST_SPAM else "much spam will get through"
+        )
+        return False, f"thin: {effect}; train on {' and '.join(needs)}"
     return True, "ready"
 
 
 def words(trained: Trained) -> Iterator[Word]:
     """Yield the readable words that have counts, in alphabetical order."""
     for word, messages in sorted(trained.vocabulary.frequencies().items()):
-        for field in WORD_FIELDS:
-            if any(counts := trained.model.table.counts_of(tokenizer.keys_of([word], field)[0])):
-                yield Word(word.decode(errors="replace"), FIELD_NAMES[field], messages, counts)
+        text = word.decode(errors="replace")
+        tokens = dict.fromkeys(WORD_FIELDS, word)
+        if len(text) == 2 and word[0] >= 0xE3:  # in the model, a pair of characters is a phrase
+            tokens[PHRASE] = " ".join(text).encode()
+        for field, token in tokens.items():
+            if any(counts := trained.model.table.counts_of(tokenizer.keys_of([token], field)[0])):
+                yield Word(text, FIELD_NAMES[field], sum(messages), counts)
 
 
 def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
@@ -87,7 +129,8 @@ def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
     for word in words(trained) if len(scorers) > 1 else ():
         ratios = [scorer.ratio((0.0, *word.counts), math.log) for scorer in scorers]
         second, first = sorted(ratios)[-2:]
-        ranked[model.classes[ratios.index(first)]].append((first - second, word.word))
+        if len(word.word) > 1:
+            ranked[model.classes[ratios.index(first)]].append((first - second, word.word))
     return {
         name: list(dict.fromkeys(word for _ratio, word in sorted(found, reverse=True)))[:top]
         for name, found in ranked.items()

@@ -7,7 +7,7 @@ from spamnb import models
 from spamnb.bayes import formula
 from spamnb.bayes.scorer import Scorer, class_scorers
 from spamnb.errors import ModelError
-from spamnb.evidence import Evidence, gather
+from spamnb.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import INBOX
 from spamnb.mailboxes.roles import is_safe_class_name
 from spamnb.settings import model_path
@@ -37,7 +37,7 @@ class Sorter:
     """A sorting model ready for use."""
 
     def __init__(self, trained: Trained, cutoff: float = CUTOFF) -> None:
-        self._model, self._cutoff = trained.model, cutoff
+        self._model, self._vocabulary, self._cutoff = trained.model, trained.vocabulary, cutoff
         self._scorers = class_scorers(trained.model)
         self._speller = models.speller_for(trained)
 
@@ -57,6 +57,10 @@ class Sorter:
 
     def explain(self, raw: bytes) -> Contrast:
         """Return the evidence for the most probable folder against the runner-up."""
+        return self.account(raw)[0]
+
+    def account(self, raw: bytes) -> tuple[Contrast, Seen]:
+        """Return the same, with the message as it was read."""
         reading = next(models.readings(raw, self._speller))
         result = self._sorted(reading)
         if len(result.probabilities) < 2:
@@ -64,7 +68,8 @@ class Sorter:
         winner, runner_up, *_ = result.probabilities
         scorer = Scorer(self._model, *map(self._model.classes.index, (winner, runner_up)))
         log_odds = scorer.log_odds(scorer.tally(reading.keys))
-        return Contrast(result, winner, runner_up, log_odds, gather(scorer, reading))
+        evidence = gather(scorer, reading, self._vocabulary)
+        return Contrast(result, winner, runner_up, log_odds, evidence), seen(scorer, reading)
 
     def _sorted(self, reading: models.Reading) -> Sorted:
         probabilities = formula.softmax(

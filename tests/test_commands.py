@@ -113,24 +113,17 @@ def test_a_learned_prior_is_the_share_of_spam(model):
     assert why["prior"] == pytest.approx(math.log(29 / 31))
 
 
-def test_explain_shows_words_counts_bars_and_totals(model):
-    text = output("explain", "--top", "2", stdin=SPAM)
-    assert len(re.findall(r"\d\.\d\d +\d\.\d\d +[+-]\d\.\d\d", text)) == 4
-    assert "++++" in text and "Total by field" in text and "v1agra -> viagra" in text
-    word, share = re.search(r"strongest words: (\S+) ([-+.\d]+)", text).groups()
-    evidence = json.loads(output("explain", "--json", stdin=SPAM))["evidence"]
-    shares = [
-        piece["log_odds"] for piece in evidence if piece["token"].removeprefix("... ") == word
-    ]
-    assert f"{sum(shares):+.2f}" == share
-    assert "发票" in output("explain", "--top", "200", DEMO / "unseen" / "spam-chinese.eml")
-
-
 def test_control_characters_never_reach_the_terminal(model, home):
-    raw = SPAM.replace(b"MIME-Version: 1.0", b"MIME-Version: \x1b[2J\x07\xc2\x9b\xe2\x80\xae")
+    odd = b"\x1b[2J\x07\xc2\x9b\xe2\x80\xae"
+    raw = re.sub(rb"(?m)^(MIME-Version|Subject|From):", lambda name: name[0] + odd, SPAM) + odd
     spamnb.learn(raw, "ham")
     path = put(home / "odd", "a\x1b[2J\nb", raw)
-    shown = output("explain", "--top", "500", path) + output("classify", path.parent)
+    shown = (
+        output("explain", "--all", path)
+        + output("explain", "--text", path)
+        + output("classify", path.parent)
+    )
+    shown += output("explain", path)
     assert r"\x1b[2j" in shown
     assert shown.replace("\n", "").isprintable()
 
@@ -138,7 +131,29 @@ def test_control_characters_never_reach_the_terminal(model, home):
 def test_status_names_the_telling_words(model):
     text = output("status")
     assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*money", text)
-    assert "thin" in text and "dropped" in text and "bits" in text
+    assert text.startswith("Readiness:      thin") and "bits" not in text
+    assert "dropped" in output("status", "--all")
+
+
+def test_status_counts_the_last_week(model, maildir):
+    names = [".Junk/new/{}"] * 4 + ["cur/{}:2,S", "new/{}", ".Junk/cur/{}:2,S", "new/{}"]
+    for number, (name, verdict) in enumerate(
+        zip(names, [b"spam"] * 5 + [b"unsure", b"ham", b"ham"], strict=True)
+    ):
+        put(maildir, name.format(number), b"X-Spamnb: %b\n%b%d" % (verdict, SPAM, number))
+    output("train", maildir)
+    assert "8 judged: 5 junked, 1 unsure; you rescued 1, and junked 1 missed" in output("status")
+
+
+def test_with_one_spam_learned_the_verdict_is_what_train_says(maildir, home):
+    put(home, "one/1", SPAM)
+    assert "nearly all mail will be unsure" in output("train", "--ham", maildir, "--spam", "one")
+    assert "ham" not in output("classify", maildir / ".Junk")
+    assert "too little is learned yet" in output("explain", stdin=HAM)
+
+
+def test_help_lists_the_commands_in_the_order_of_use():
+    assert re.findall(r"^  ([a-z]+)  ", output("--help"), re.MULTILINE)[0] == "train"
 
 
 def test_export_cannot_hold_a_formula(model, home):
@@ -150,7 +165,7 @@ def test_export_cannot_hold_a_formula(model, home):
     trained = model_file.read(str(model), whole=True)  # a stranger's model may hold any word
     odd = trained.model._replace(keys=keys_of([b"=cmd"], BODY), counts=[1.0, 0.0])
     with open("odd.npz", "wb") as file:
-        model_file.write(file, Trained(odd, Vocabulary.build({b"=cmd": 3}), trained.history))
+        model_file.write(file, Trained(odd, Vocabulary.build({b"=cmd": [3, 0]}), trained.history))
     assert "\n'=cmd\t" in output("export", "--model", "odd.npz")
     rows = [line.split("\t") for line in output("export").splitlines()]
     assert rows[0] == ["word", "field", "messages", "ham", "spam"]
@@ -178,7 +193,7 @@ def test_a_terminal_gets_colour_and_progress(model, maildir, monkeypatch):
     assert b"\x1b[31m" in on_terminal("explain", message)
     monkeypatch.setenv("NO_COLOR", "1")
     assert b"\x1b" not in on_terminal("explain", message)
-    assert b" messages/s" in on_terminal("train", maildir)
+    assert b"Reading messages" in on_terminal("train", maildir)
     assert on_terminal("train", "--quiet", maildir) == b""
 
 
@@ -193,8 +208,8 @@ def test_a_closed_pipe_ends_quietly_and_is_no_verdict(model):
 
 
 def test_output_needs_no_locale(model):
-    assert "我" in output("status", "--model", model, env={})
-    assert "我" in output("status", "--model", model, env={"LC_ALL": "C"})
+    assert "我们" in output("export", "--model", model, env={})
+    assert "我们" in output("export", "--model", model, env={"LC_ALL": "C"})
 
 
 def test_version_module_and_completion():

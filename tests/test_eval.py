@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from tests.support import HAM, SPAM, contents, error, mail, output, put
 
@@ -41,7 +42,10 @@ def test_a_maildir_is_measured_alike_on_any_cores_without_touching_the_model(mod
 
 def test_the_report_is_self_contained_and_subjects_stay_text(maildir, home):
     put(maildir, ".Junk/cur/1", mail("thanks for the draft", subject="<script>alert(1)</script>"))
-    assert "Suggested cut-off" in output("eval", maildir, "--report", "report.html")
+    shown = output("eval", maildir, "--report", "report.html")
+    assert (
+        re.match(r"Caught [\d.]+% of spam, junked 0 of 28 good", shown) and "cutoff 0.99," in shown
+    )
     page = (home / "report.html").read_text()
     assert "&lt;script&gt;alert" in page and "<script" not in page
     assert page.count('src="data:image/svg') == page.count("src=") == 4

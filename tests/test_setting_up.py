@@ -193,10 +193,16 @@ def test_doctor_passes_a_healthy_set_up_and_finds_each_fault(healthy, model, mai
         ("PATH=/nowhere\n:0 fw\n| spamnb filter\n", "PATH will not find spamnb"),
         (recipe.replace("model.npz", "other.npz"), "other.npz"),
         (recipe.replace("\n", "\r\n"), "CRLF"),
+        (recipe.replace("X-Spamnb", "X-Spamb"), "as good mail does"),
+        (":0\nMaildir/\n\n" + recipe, "without passing through"),
+        (recipe.replace(":0\n*", ":0\n* ^Subject\nMaildir/\n:0\n*"), "as good mail does"),
+        (recipe.replace("Maildir/.Junk", "Mialdir/.Junk"), "not there"),
     ):
         healthy.write_text(wrong)
         assert [cause in line for line in problems()] == [True]
-    healthy.write_text(recipe)
+    put(healthy.parent, "included", recipe.encode())
+    healthy.write_text(":0\n* ^List-Id\n{\n:0\nlists/\n}\n:0c\nbackup/\nINCLUDERC=$HOME/included\n")
+    assert "PROBLEM" not in output("doctor") and not (healthy.parent / "backup").exists()
     put(maildir, "new/1", HAM)
     assert "lack the X-Spamnb header" in problems()[0]
     later = time.time() + 40 * 86_400

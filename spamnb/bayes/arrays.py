@@ -107,6 +107,28 @@ def by_field(
     return known.tolist(), sums
 
 
+class Index:
+    """Finds many keys at once. They are hashes, so their top bits say nearly where each lies."""
+
+    def __init__(self, keys: KeyArray) -> None:
+        self._keys = np.append(keys, np.uint64(2**64 - 1))  # so that every search ends
+        bits = len(keys).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        sizes = np.bincount((keys >> self._shift).astype(np.intp), minlength=1 << bits)
+        self._first_rows = (sizes.cumsum() - sizes).astype(np.int32)
+
+    def find(self, wanted: KeyArray) -> tuple[Rows, NDArray[np.bool_]]:
+        """Return where each key belongs, and whether it is there."""
+        rows = self._first_rows.take((wanted >> self._shift).view(np.int64)).astype(np.intp)
+        found = self._keys.take(rows)
+        behind = (found < wanted).nonzero()[0]
+        while len(behind):
+            rows[behind] += 1
+            found[behind] = further = self._keys.take(rows[behind])
+            behind = behind[further < wanted[behind]]
+        return rows, found == wanted
+
+
 class RatioTable:
     """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
 
@@ -115,21 +137,11 @@ class RatioTable:
         keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1:]))
         counts = np.hstack([counts_of(table, keys) for table in tables], dtype=np.float64)
         live = has_counts(counts[:, 1:])
-        # The last row is for the keys that are not found.
         self._ratios = np.append(ratio(counts[live].T, np.log), 0.0)
-        self._keys = np.append(keys[live], np.uint64(2**64 - 1))
-        # Keys are hashes, so their top bits say within a step or two where each lies.
-        bits = len(keys).bit_length() + 1
-        self._shift = np.uint64(64 - bits)
-        slots = np.arange(1 << bits, dtype=np.uint64) << self._shift
-        self._first_rows = self._keys.searchsorted(slots).astype(np.int32)
+        self._index = Index(keys[live])
 
     def tally(self, fields: Sequence[Field], message: Keys) -> tuple[list[int], list[float]]:
         """Return each field's known tokens and its sum of ratios."""
-        wanted = key_array(message)
-        rows = self._first_rows.take(wanted >> self._shift).astype(np.intp)
-        while (behind := (found := self._keys.take(rows)) < wanted).any():
-            rows += behind
-        is_known = found == wanted
+        rows, is_known = self._index.find(key_array(message))
         known, sums = by_field(fields, message.sizes, is_known, self._ratios.take(rows) * is_known)
         return known, sums.tolist()

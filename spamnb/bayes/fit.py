@@ -15,7 +15,7 @@ from spamnb.bayes.model import NO_PRIOR, Example, Model, Table
 from spamnb.parallel import batches
 
 TOKEN_BITS = 128  # a key and two counts
-EXCHANGE_RATE = 100  # the stored bits that one bit of evidence about the labels pays for,
+EXCHANGE_RATE = 95  # the stored bits that one bit of evidence about the labels pays for,
 REFERENCE_MESSAGES = 6000  # at this size. It falls with the square root of the mail.
 DISPUTED = 1.5  # the log-odds by which a score must go against a label
 _BLOCK_TOKENS = 1 << 20  # memory is one block, and the tokens that have counts

@@ -42,7 +42,7 @@ class Scorer:
         self.tables: tuple[Table, ...] = (model.prior, model.table)  # a token's row spans them all
         self.weights = [0.0] + [1.0] * len(model.classes)  # of each count in such a row
         self.fields, self.calibration = model.fields, model.calibration
-        self.messages, self._pair = model.messages, (target, rival)
+        self.messages, self.pair = model.messages, (target, rival)
         self._scales = formula.class_scales(model.totals, model.messages)
         self._prior_weight = 1.0
         self._table: RatioTable | None = None
@@ -63,7 +63,7 @@ class Scorer:
         return (total * _GRID + 0.5) // 1 / _GRID
 
     def _scaled(self, counts: Sequence[Number], _smoothing: float) -> tuple[Number, Number]:
-        count, rival = (counts[1 + number] * self._scales[number] for number in self._pair)
+        count, rival = (counts[1 + number] * self._scales[number] for number in self.pair)
         return count, formula.backed(rival, count, counts[0] * self._prior_weight)
 
     def tally(self, message: Keys) -> Tally:
@@ -79,7 +79,9 @@ class Scorer:
     def evidence(self, tally: Tally) -> list[float]:
         """Return the calibrated evidence of each field."""
         scales = self.calibration.text_scale, self.calibration.header_scale
-        weighed = zip(self.fields, formula.evidence(self.fields, tally.sizes, tally.sums), strict=True)
+        weighed = zip(
+            self.fields, formula.evidence(self.fields, tally.sizes, tally.sums), strict=True
+        )
         return [each * scales[field.part == Part.HEADERS] for field, each in weighed]
 
     def log_odds(self, tally: Tally) -> float:
@@ -93,7 +95,7 @@ class Scorer:
             suspicion, factor = self.fields[index].suspicion, factors[index]
             for position, (counts, ratio) in enumerate(zip(found, ratios, strict=True)):
                 if ratio or suspicion is not None:
-                    own = counts[1 + self._pair[0]], counts[1 + self._pair[1]]
+                    own = counts[1 + self.pair[0]], counts[1 + self.pair[1]]
                     from_site = factor * self._from_site(counts, suspicion)
                     yield Share(index, position, factor * ratio, from_site, own)
 

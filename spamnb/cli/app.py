@@ -13,15 +13,16 @@ from spamnb.cli.output import EXIT_ERROR
 from spamnb.errors import SpamnbError
 
 # Each command's module, in the order of use. A command does not pay for the others' imports.
-HOMES = dict.fromkeys(("train", "forget", "rebuild"), "training")
-HOMES |= dict.fromkeys(("classify", "filter", "explain", "sort"), "classifying")
-HOMES |= dict.fromkeys(("status", "audit", "export"), "inspecting") | {"eval": "evaluating"}
-HOMES |= dict.fromkeys(("recipe", "doctor", "serve"), "setting_up")
+HOMES = {"train": "training", "classify": "classifying", "explain": "classifying"}
+HOMES |= {"recipe": "setting_up", "filter": "classifying", "doctor": "setting_up"}
+HOMES |= {"status": "inspecting", "review": "reviewing", "audit": "inspecting"}
+HOMES |= {"forget": "training", "eval": "evaluating", "sort": "classifying"}
+HOMES |= {"serve": "setting_up", "export": "inspecting", "rebuild": "training"}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(HOMES)
+        return list(HOMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         found = vars(import_module(f"spamnb.cli.{HOMES.get(cmd_name, 'options')}")).values()

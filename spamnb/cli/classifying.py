@@ -1,5 +1,7 @@
 """The commands that judge messages."""
 
+from typing import Any
+
 import click
 
 from spamnb import bulk, models, sorter
@@ -7,10 +9,12 @@ from spamnb.cli import options
 from spamnb.cli.one_message import open_classifier, run_filter
 from spamnb.cli.output import EXIT_CODES, EXIT_ERROR, say, say_json, warn
 from spamnb.errors import MailError
-from spamnb.evidence import Evidence
+from spamnb.labels import Verdict
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.reading import read_one
 from spamnb.sorter import Sorter
+
+_WIDTH = 79
 
 
 @options.command("classify < message", "classify --json ~/Maildir")
@@ -62,30 +66,60 @@ def filter_(model: str, **cutoffs: str | None) -> int:
     return run_filter(model, "", **cutoffs)
 
 
-@options.command("explain message.eml", "explain --top 3 < message")
+@options.command("explain message.eml", "explain --text < message")
 @click.argument("path", default="-", type=options.PATH)
 @options.model
 @options.verdicts
-@options.value("--top N", "Tokens to show each way.", click.IntRange(min=0), default=8)
+@options.value("--top N", "Words to show each way. [default: what fits]", click.IntRange(min=0))
+@options.flag("--all everything", "Show every token.")
+@options.flag("--text", "Show the message as it was read, with the telling words marked.")
 @options.as_json
-def explain(path: str, model: str, top: int, as_json: bool, **cutoffs: str | None) -> None:
+def explain(path: str, model: str, top: int | None, **given: Any) -> None:
     """Show the words behind a verdict, or behind a folder."""
     from spamnb.cli import explanation
 
+    as_json, everything, text = (given.pop(name) for name in ("as_json", "everything", "text"))
     raw = read_one(path)
     if models.sorts(models.open_model(model).model):
-        contrast = Sorter.open(model).explain(raw)
+        contrast, seen = Sorter.open(model).account(raw)
         figures = contrast._asdict() | contrast.result._asdict() | {"prior": 0.0}
         del figures["result"]
-        evidence, lines = contrast.evidence, explanation.for_folder(contrast, top, options.paint)
+        evidence, lines = (
+            contrast.evidence,
+            explanation.for_folder(contrast, seen, top, options.paint),
+        )
     else:
-        why = open_classifier(model, **cutoffs).explain(raw)
+        classifier = open_classifier(model, **given)
+        why, seen = classifier.account(raw)
         figures, evidence = why.result._asdict() | {"prior": why.prior}, why.evidence
-        lines = explanation.for_verdict(why, top, options.paint)
+        advice = _advice(why.result.verdict, path, model)
+        lines = (
+            explanation.for_verdict(why, seen, classifier.settings, top, options.paint, len(advice))
+            + advice
+        )
     if as_json:
-        say_json({"source": path, **figures, "evidence": list(map(Evidence._asdict, evidence))})
+        pieces = [{k: v for k, v in piece._asdict().items() if v is not None} for piece in evidence]
+        say_json({"source": path, **figures, "evidence": pieces})
+    elif text:
+        paint = options.paint if options.has_colour() else None
+        print(lines[0], *explanation.marked_text(evidence, seen, paint), sep="\n")
+    elif everything:
+        print(*lines[:3], *explanation.every_token(evidence, options.paint), sep="\n")
     else:
         print(*lines, sep="\n")
+
+
+def _advice(verdict: Verdict, path: str, model: str) -> list[str]:
+    """Return the command that corrects a verdict. A long path gives way to standard input."""
+    wrong = {Verdict.SPAM: "good mail", Verdict.HAM: "spam"}.get(verdict, "spam (else --ham)")
+    option = "--ham" if verdict == Verdict.SPAM else "--spam"
+    commands = [options.shown(model, "train", option, path)] * (path != "-" and path.isprintable())
+    commands += [
+        options.shown(each, "train", option, "-") + " < MESSAGE" for each in (model, "MODEL")
+    ]
+    command = next(each for each in commands if len(each) <= _WIDTH)
+    line = f"If it is {wrong}: {command}"
+    return [line] if len(line) <= _WIDTH else [f"If it is {wrong}:", command]
 
 
 @options.command("sort --model sort.npz < message")

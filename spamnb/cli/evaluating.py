@@ -13,11 +13,11 @@ from spamnb.evaluation import report as page
 from spamnb.mailboxes.discovery import Finder
 from spamnb.training import runs
 
+_RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} (95% sure: {low:.2%} to {high:.2%})"
 _PRECISION = (
-    "  precision        {precision:.2%} (at least {precision_at_least:.2%})"
-    " at a base rate of {share:g}% spam"
+    "  if {share:g}% of mail is spam, {precision:.2%} of Junk is"
+    " (at least {precision_at_least:.2%})"
 )
-_RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} ({low:.2%} to {high:.2%})"
 
 
 @options.command("eval ~/Maildir --report report.html", "eval --index corpus/time.index")
@@ -49,7 +49,7 @@ def evaluate(
     chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})
     if report:
         page.check_can_write(report)
-    with options.progress_bar() as progress:
+    with options.progress_bar("Replaying") as progress:
         corpus, results = replay.evaluate(
             index or runs.plan(sources, finder, given["model"]).places,
             chosen,
@@ -65,37 +65,42 @@ def evaluate(
         for line in _lines(figures):
             say(line)
     if report:
-        page.write(report, corpus.items, results, "\n".join(_lines(figures)))
+        page.write(
+            report, corpus.items, results, "\n".join(_lines(figures)), chosen.cutoff_log_odds()
+        )
 
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:
-    yield "{ham:,} ham and {spam:,} spam, each classified and then learned".format(
-        **figures["messages"]
-    )
+    junked, missed = (figures["overall"][name] for name in ("false_positives", "misses"))
+    caught, good = 1 - missed["rate"], "{mistakes:,} of {of:,} good messages".format(**junked)
+    yield f"Caught {caught:.1%} of spam, junked {good}"
+    yield "Each message was classified and then learned, starting from nothing."
     yield ""
-    yield f"1-ROCA%                              {figures['one_minus_roca_percent']:.4f}"
-    for share in ("0.1", "1"):
-        missed = figures[f"missed_percent_at_{share}_percent_false_positives"]
-        yield f"{f'Spam missed at {share}% false positives':37}{missed:.2f}%"
-    yield f"Expected calibration error           {figures['calibration_error']:.4f}"
-    yield ""
-    yield f"{'Verdict':10}{'ham':>8}{'unsure':>8}{'spam':>8}"
+    yield f"{'Called':10}{'ham':>8}{'unsure':>8}{'spam':>8}   (ham is good mail)"
     for truth, row in figures["verdicts"].items():
-        yield f"{'true ' + truth:10}" + "".join(f"{count:8,}" for count in row.values())
+        yield f"{'was ' + truth:10}" + "".join(f"{count:8,}" for count in row.values())
     for key, title in (
         ("overall", "All the way from empty"),
         ("last_third", "Once trained (the last third)"),
     ):
         part = figures[key]
         yield ""
-        yield f"{title}, with 95% confidence intervals"
+        yield title
         for name, rate in (
-            ("false positives", part["false_positives"]),
+            ("good mail junked", part["false_positives"]),
             ("spam missed", part["misses"]),
         ):
             yield _RATE.format(name=name, **rate)
         if part["precision"] is not None:
             yield _PRECISION.format(share=100 * figures["base_rate"], **part)
-    cutoff = figures["suggested_spam_cutoff"]
     yield ""
-    yield f"Suggested cut-off: --spam-cutoff {cutoff}, to junk at most 0.1% of ham like this"
+    yield "Whatever the cut-off"
+    area, error = figures["one_minus_roca_percent"], figures["calibration_error"]
+    yield f"  a good message outscores a spam in {area:.4f}% of pairs (1-ROCA)"
+    for share in ("0.1", "1"):
+        missed = figures[f"missed_percent_at_{share}_percent_false_positives"]
+        yield f"  junking {share}% of good mail would miss {missed:.2f}% of spam"
+    yield f"  probabilities are off by {error:.4f} on average (calibration error)"
+    yield ""
+    cutoff = figures["suggested_spam_cutoff"]
+    yield f"Suggested cut-off: --spam-cutoff {cutoff}, to junk at most 0.1% of such good mail"

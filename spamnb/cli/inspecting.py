@@ -15,24 +15,34 @@ _TELLING_WORDS = 10
 
 @options.command("status")
 @options.model
-def status(model: str) -> None:
-    """Show what the model has learned, and how ready it is."""
+@options.flag("--all everything", "Also show tokens, bits and sizes.")
+def status(model: str, everything: bool) -> None:
+    """Show whether the filter is ready, and what it has done lately."""
     state = inspection.status(model)
     counts, history = state.trained.model, state.trained.history
     sizes = zip(counts.messages, counts.classes, strict=True)
     ledger = (
         "no ledger" if state.ledger_size is None else f"ledger {state.ledger_size / 1e6:.1f} MB"
     )
-    rows = {
+    rows = {"Readiness": state.readiness}
+    if state.ledger_size is not None and not models.sorts(counts):
+        week = inspection.last_week(model)
+        lately = "{:,} judged: {:,} junked, {:,} unsure; you rescued {:,}, and junked {:,} missed"
+        rows["Last week"] = (
+            lately.format(*week) if week.judged else "training saw no mail that spamnb judged"
+        )
+    rows |= {
+        "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
+        "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
         "Model": model,
         "Site model": state.site,
-        "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
-        "Readiness": state.readiness,
-        "Tokens": f"{len(counts.keys):,} kept, {history.dropped_tokens:,} dropped",
-        "Description": f"{state.model_bits:,} bits of model, {history.data_bits:,.0f} bits of data",
-        "Size": f"{state.size / 1e6:.2f} MB ({ledger})",
-        "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
     }
+    if everything:
+        rows["Tokens"] = f"{len(counts.keys):,} kept, {history.dropped_tokens:,} dropped"
+        rows["Description"] = (
+            f"{state.model_bits:,} bits of model, {history.data_bits:,.0f} bits of data"
+        )
+        rows["Size"] = f"{state.size / 1e6:.2f} MB ({ledger})"
     for name, words in inspection.most_telling(state.trained, _TELLING_WORDS).items():
         rows[f"Words for {name}"] = ", ".join(words)
     for name, value in rows.items():
@@ -68,6 +78,8 @@ def audit(model: str, top: int, as_json: bool) -> None:
         say()
     if not suspects and not as_json:
         say("No label is contradicted by the rest of your mail.")
+    elif not as_json:
+        say("`spamnb review` goes through these with one key for each.")
 
 
 @options.command("export > words.tsv", "export --site /srv/site.npz")

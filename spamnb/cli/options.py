@@ -1,9 +1,10 @@
 """Options and terminal helpers that several commands share."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import reduce
 from typing import Any
 
@@ -58,6 +59,10 @@ jobs = value("--jobs N", "Processes to use. [default: every core]", click.IntRan
 as_json = flag("--json as_json", "Print JSON, an object a line.")
 quiet = flag("--quiet", "Print only problems, as suits cron.")
 mbox = flag("--mbox", "Read standard input, and any file named, as an mbox.")
+account = together(
+    value("--password-command CMD", "For IMAP: a command that prints the password."),
+    value("--token-command CMD", "For IMAP: a command that prints an OAuth2 token."),
+)
 labelled = together(
     path("--ham PATH", "Take as ham this message, folder or mbox. Repeatable.", multiple=True),
     path("--spam PATH", "Take as spam this message, folder or mbox. Repeatable.", multiple=True),
@@ -70,6 +75,12 @@ verdicts = together(
     value("--ham-cutoff P", f"Ham at this probability or below. [default: {_DEFAULTS.ham_cutoff}]"),
     value("--prior P", f"The share of spam to expect, or 'learned'. [default: {_DEFAULTS.prior}]"),
 )
+
+
+def finder(given: dict[str, Any]) -> "closing[Finder]":
+    """Return what turns a command's paths into mailboxes, and take its options out of `given`."""
+    given.pop("password_command", None), given.pop("token_command", None)
+    return closing(Finder(is_mbox=given.pop("mbox", False)))
 
 
 def sources(given: dict[str, Any], finder: Finder) -> Sources:
@@ -86,23 +97,32 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
 
 
-def paint(bar: str, is_positive: bool) -> str:
-    """Colour a bar, on a terminal whose user has not asked for none."""
-    if os.environ.get("NO_COLOR") or not sys.stdout.isatty():
-        return bar
-    return click.style(bar, fg="red" if is_positive else "green")
+def shown(model: str, name: str, *words: str) -> str:
+    """Return one of our commands as the user could type it."""
+    chosen = [] if model == model_path() else ["--model", model]
+    return shlex.join(["spamnb", name, *chosen, *words])
+
+
+def has_colour() -> bool:
+    """Tell a terminal whose user has not asked for no colour."""
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+def paint(text: str, is_positive: bool) -> str:
+    """Colour text for spam or for ham, where there is colour."""
+    return click.style(text, fg="red" if is_positive else "green") if has_colour() else text
 
 
 @contextmanager
-def progress_bar(*, quiet: bool = False) -> Iterator[Progress]:
-    """Show progress on a terminal."""
+def progress_bar(doing: str, *, quiet: bool = False) -> Iterator[Progress]:
+    """Show on a terminal how many messages are done."""
     if quiet or not sys.stderr.isatty():
         yield no_progress
         return
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # no thread, since workers are forked
-    with tqdm(unit=" messages", leave=False) as bar:
+    with tqdm(desc=f"{doing} messages", unit=" messages", leave=False) as bar:
 
         def advance(done: int, total: int | None) -> None:
             bar.total = total

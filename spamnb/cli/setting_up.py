@@ -13,7 +13,7 @@ from spamnb.setup import recipes
 from spamnb.setup.doctor import examine
 
 
-@options.command("recipe procmail >> ~/.procmailrc")
+@options.command("recipe procmail", "recipe cron")
 @click.argument(
     "program", type=click.Choice(["procmail", "maildrop", "sieve", "mutt", "cron", "systemd"])
 )

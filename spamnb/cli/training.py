@@ -1,6 +1,5 @@
 """The commands that change the model."""
 
-import shlex
 from collections import Counter
 from typing import Any
 
@@ -63,7 +62,7 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     if moved_to is not None:
         summary = runs.learn_moved(moved_to, model=model, settings=chosen)
     else:
-        with options.progress_bar(quiet=quiet) as progress:
+        with options.progress_bar("Reading", quiet=quiet) as progress:
             summary = runs.train(
                 *stores,
                 model=model,
@@ -78,12 +77,12 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     _warn_of([f"{source} {outcome}" for source in summary.conflicts])
     for place in summary.held:
         spam, ham = (
-            _command(model, "train", role, place.mailbox.path) for role in ("--spam", "--ham")
+            options.shown(model, "train", role, place.mailbox.path) for role in ("--spam", "--ham")
         )
         warn(f"{place.mailbox.path} seems to hold spam, so it was not learned. If it does, run")
         warn(f"`{spam}` (or --skip for a wastebasket); if it is good mail, `{ham}`")
     if summary.disputed:
-        audit = _command(model, "audit")
+        audit = options.shown(model, "audit")
         warn(
             f"about {summary.disputed:,} labels disagree with the rest of your mail; run `{audit}`"
         )
@@ -99,11 +98,6 @@ def _folder_name(place: Place) -> str:
         return "(message files)"
     name = path if decode(path) == path else f"{path} ({decode(path).rpartition('/')[2]})"
     return f"{name} (as you said before)" if place.remembered else name
-
-
-def _command(model: str, *words: str) -> str:
-    chosen = [] if model == settings.model_path() else ["--model", model]
-    return shlex.join(["spamnb", words[0], *chosen, *words[1:]])
 
 
 def _warn_of(lines: list[str]) -> None:

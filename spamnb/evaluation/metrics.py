@@ -12,8 +12,8 @@ from spamnb.bayes import formula
 from spamnb.classifier import Result
 from spamnb.errors import SpamnbError
 from spamnb.labels import SPAM_CLASSES, Verdict
-from spamnb.settings import Settings
 
+_ROUND_CUTOFFS = (0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999, 0.99999)
 _Z_95 = 1.96
 
 
@@ -132,10 +132,9 @@ def _mistakes(pairs: Sequence[tuple[str, str]], base_rate: float) -> dict[str, o
 
 
 def _suggested_cutoff(scores: Scores) -> float:
-    """Return the lowest cut-off that junked at most 0.1% of ham.
+    """Return the lowest round cut-off that junked at most 0.1% of ham.
 
-    Under a thousand ham cannot show such a rate, so they never argue for less than the default.
+    None is below the default, which is what keeps unfamiliar mail out of Junk.
     """
-    lowest = 0.9 if len(scores.ham) >= 1000 else Settings().spam_cutoff
-    needed = math.floor(formula.sigmoid(scores.threshold(0.001)) * 1e6 + 1) / 1e6
-    return min(max(needed, lowest), 1.0)
+    needed = formula.sigmoid(scores.threshold(0.001))
+    return next((cutoff for cutoff in _ROUND_CUTOFFS if cutoff > needed), 1.0)

@@ -14,7 +14,7 @@ from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, SpamnbError
 from spamnb.labels import SPAM_CLASSES
 from spamnb.mail.headers import checked_mail
-from spamnb.mail.identity import heading
+from spamnb.mail.reader import heading
 from spamnb.mailboxes import reading
 from spamnb.mailboxes.files import OneMessage
 from spamnb.mailboxes.mailbox import Flags, Mail

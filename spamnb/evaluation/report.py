@@ -37,23 +37,32 @@ def check_can_write(path: str) -> None:
         raise SpamnbError(f"--report needs matplotlib; {remedy}") from None
 
 
-def write(path: str, items: Sequence[Item], results: Sequence[Result], summary: str) -> None:
+def write(
+    path: str,
+    items: Sequence[Item],
+    results: Sequence[Result],
+    summary: str,
+    cutoffs: tuple[float, float],
+) -> None:
     """Write the page, for its owner's eyes only, since it shows senders and subjects."""
     labels = [item.label for item in items]
     scores = metrics.Scores(labels, [result.log_odds for result in results])
     bins = metrics.calibration_bins(labels, [result.probability for result in results])
     plots = (
-        _image("ROC curve", lambda axes: _roc(axes, scores)),
-        _image("Learning curve", lambda axes: _learning(axes, labels, results)),
-        _image("Calibration", lambda axes: _calibration(axes, bins)),
-        _image("Score histogram", lambda axes: _histogram(axes, scores)),
+        _image("What other cut-offs would catch and junk", lambda axes: _roc(axes, scores)),
+        _image("Mistakes as it learns", lambda axes: _learning(axes, labels, results)),
+        _image("Do its probabilities come true?", lambda axes: _calibration(axes, bins)),
+        _image("Scores and cut-offs", lambda axes: _histogram(axes, scores, cutoffs)),
     )
     mistakes = "\n".join(_worst(items, results, label) for label in (0, 1))
     page = resources.files(__package__).joinpath("report.html").read_text()
     with open(path, "w", encoding="utf-8", opener=files.open_private) as file:
         file.write(
             Template(page).substitute(
-                summary=escape(summary), plots="\n".join(plots), mistakes=mistakes
+                headline=escape(summary.partition("\n")[0]),
+                summary=escape(summary.partition("\n")[2]),
+                plots="\n".join(plots),
+                mistakes=mistakes,
             )
         )
 
@@ -77,7 +86,7 @@ def _roc(axes: "Axes", scores: metrics.Scores) -> None:
     caught = 100 * (1 - scores.spam.searchsorted(scores.ham[::-1]) / len(scores.spam))
     axes.semilogx(junked, caught, color=_SPAM_COLOUR, drawstyle="steps-pre")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="ham junked (%)", ylabel="spam caught (%)")
+    axes.set(xlabel="good mail junked (%)", ylabel="spam caught (%)")
 
 
 def _learning(axes: "Axes", labels: Sequence[int], results: Sequence[Result]) -> None:
@@ -86,7 +95,7 @@ def _learning(axes: "Axes", labels: Sequence[int], results: Sequence[Result]) ->
     stretches = np.array_split(np.arange(len(labels)), min(12, len(labels)))
     for name, members, wrong, colour in (
         ("spam missed", is_spam, ~junked, _SPAM_COLOUR),
-        ("ham junked", ~is_spam, junked, _HAM_COLOUR),
+        ("good mail junked", ~is_spam, junked, _HAM_COLOUR),
     ):
         chosen = [rows[members[rows]] for rows in stretches if members[rows].any()]
         rates = [100 * wrong[rows].mean() for rows in chosen]
@@ -110,11 +119,14 @@ def _calibration(axes: "Axes", bins: list[metrics.Bin]) -> None:
     )
 
 
-def _histogram(axes: "Axes", scores: metrics.Scores) -> None:
+def _histogram(axes: "Axes", scores: metrics.Scores, cutoffs: tuple[float, float]) -> None:
     edges = np.histogram_bin_edges(np.concatenate([scores.ham, scores.spam]), 50).tolist()
-    axes.hist(scores.ham, edges, color=_HAM_COLOUR, alpha=0.7, label="ham", log=True)
+    axes.hist(scores.ham, edges, color=_HAM_COLOUR, alpha=0.7, label="good mail", log=True)
     axes.hist(scores.spam, edges, color=_SPAM_COLOUR, alpha=0.7, label="spam", log=True)
-    axes.set(xlabel="log-odds of spam", ylabel="messages")
+    axes.axvspan(*cutoffs, color="grey", alpha=0.15, label="unsure, between the cut-offs")
+    for cutoff in cutoffs:
+        axes.axvline(cutoff, color="black", linestyle="--", linewidth=1)
+    axes.set(xlabel="score (0 is even odds; higher is more like spam)", ylabel="messages")
     axes.legend()
 
 

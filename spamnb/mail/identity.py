@@ -3,7 +3,6 @@
 import hashlib
 from email.utils import mktime_tz, parsedate_tz
 
-from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
 
 _NAMING_HEADERS = (b"from", b"date", b"subject", b"message-id")
@@ -29,11 +28,3 @@ def arrival(message: Message, now: int) -> int:
         except (ValueError, OverflowError, IndexError):
             continue
     return now
-
-
-def heading(message: Message) -> tuple[str, str]:
-    """Return the sender and subject by which a person knows a message."""
-    sender, subject = (
-        decode_header(message.headers.first(name)[:1000]) for name in (b"from", b"subject")
-    )
-    return sender[:100], subject[:150]

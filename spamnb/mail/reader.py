@@ -45,6 +45,14 @@ def read(message: Message) -> Content:
     return content
 
 
+def heading(message: Message) -> tuple[str, str]:
+    """Return the sender and subject by which a person knows a message."""
+    sender, subject = (
+        decode_header(message.headers.first(name)[:1000]) for name in (b"from", b"subject")
+    )
+    return sender[:100], subject[:150]
+
+
 class _Reader:
     def __init__(self, content: Content, leaves: list[Part]) -> None:
         self._content = content

@@ -67,6 +67,9 @@ class Finder:
                 return candidate
         raise SpamnbError(f"{path}: no such file or folder; check the path")
 
+    def close(self) -> None:
+        """Let go of any server."""
+
     def address_of(self, path: str) -> str:
         """Return the address of what a path names."""
         return os.path.realpath(path)
@@ -75,6 +78,13 @@ class Finder:
 def discover(path: str) -> list[Mailbox]:
     """Return the mailboxes at and below `path`, or the one message that it names."""
     return Finder().mailboxes(path)
+
+
+def mailbox_at(address: str) -> Mailbox | None:
+    """Return the mailbox on disk that has this address, if it is still there."""
+    path = address if os.path.exists(address) else address.rpartition("#")[0]
+    found = Finder().folders(path) if os.path.isabs(path) else []
+    return next((mailbox for mailbox in found if mailbox.address == address), None)
 
 
 def still_exists(address: str) -> bool:

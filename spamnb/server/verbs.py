@@ -11,6 +11,7 @@ from spamnb.bayes import formula
 from spamnb.classifier import Classifier, Explanation, Result
 from spamnb.delivery import header_line
 from spamnb.errors import MailError, describe
+from spamnb.evidence import Seen
 from spamnb.labels import SPAM_CLASSES, Verdict
 from spamnb.mail.stamp import HEADER, head_of, stamp
 from spamnb.server import protocol
@@ -56,7 +57,10 @@ class Service:
     """Answers requests from one model. The User header is only a claim, and is ignored."""
 
     def __init__(
-        self, model: str, settings: Settings, report: Callable[[Explanation], Iterable[str]]
+        self,
+        model: str,
+        settings: Settings,
+        report: Callable[[Explanation, Seen, Settings], Iterable[str]],
     ) -> None:
         self._model, self._settings, self._report = model, settings, report
         self.current = CurrentClassifier(model, settings)
@@ -90,9 +94,13 @@ class Service:
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
-        explanation = classifier.explain(request.message)
+        explanation, seen = classifier.account(request.message)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
-        report = "".join(line + "\n" for line in self._report(explanation)) if wanted else ""
+        report = (
+            "".join(line + "\n" for line in self._report(explanation, seen, self._settings))
+            if wanted
+            else ""
+        )
         return reply(request, [self._spam_line(explanation.result)], report.encode())
 
     def _process(self, request: Request) -> bytes:

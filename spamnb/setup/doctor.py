@@ -2,15 +2,11 @@
 
 import os
 import pwd
-import re
-import shlex
-import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 from spamnb import inspection, models, settings
@@ -21,15 +17,12 @@ from spamnb.mail.stamp import stamped_verdict
 from spamnb.mailboxes import names
 from spamnb.mailboxes.discovery import discover
 from spamnb.mailboxes.reading import read_one
+from spamnb.setup import procmail
 from spamnb.tokens import tokenizer
 from spamnb.training import store
 
 _DAY = 86_400
 _STALE_DAYS, _RECENT_DAYS, _NEWEST = 30, 7, 5
-_PROCMAIL_PATH = "$HOME/bin:/usr/local/bin:/usr/bin:/bin"
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.*)")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
-_OUR_COMMAND = re.compile(r"(spamnb\S*\s+filter|\bspamc\b)")
 
 
 class Finding(NamedTuple):
@@ -136,55 +129,10 @@ def _barrier(path: str, uid: int, groups: list[int]) -> str:
 
 
 def _check_procmail(path: str, model: str) -> Iterator[Finding]:
-    variables = {"HOME": os.path.expanduser("~")}
-
-    def expand(text: str) -> str:
-        return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2], ""), text)
-
-    variables["PATH"] = expand(_PROCMAIL_PATH)
-    with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-        text = file.read()
-    if "\r\n" in text:
-        yield _fault(f"{path} has CRLF line endings, which procmail misreads; save it with LF")
-    flags, found = "", False
-    for line in map(str.strip, text.replace("\\\n", "").splitlines()):
-        if line.startswith(":0"):
-            flags = line[2:].partition("#")[0].partition(":")[0]
-        elif assignment := _ASSIGNMENT.fullmatch(line):
-            variables[assignment[1]] = expand(" ".join(_words(assignment[2])))
-        elif line.startswith("|") and _OUR_COMMAND.search(expand(line)):
-            found = True
-            words = _words(line[1:])
-            words = [word if f"'{word}'" in line else expand(word) for word in words]
-            faults = list(_recipe_faults(flags, words, variables, model))
-            yield from (_fault(f"{path}: {fault}") for fault in faults)
-            if not faults:
-                yield Finding(f"{path} calls the filter safely")
-    if not found and "spamnb" not in text.lower() and "INCLUDERC" not in text:
-        yield _fault(f"{path} never calls spamnb; paste in `spamnb recipe procmail`")
-
-
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text, comments=True)
-    except ValueError:
-        return text.split()
-
-
-def _recipe_faults(
-    flags: str, words: list[str], variables: dict[str, str], model: str
-) -> Iterator[str]:
-    if "w" not in flags.lower():
-        yield "the recipe lacks the `w` flag, so a failure would destroy mail; write `:0fw`"
-    if "f" not in flags:
-        yield "the recipe lacks the `f` flag, so mail ends in the pipe; write `:0fw`"
-    # A "~" makes procmail hand the line to a shell, which expands it.
-    program = os.path.expanduser(next((word for word in words if "=" not in word), ""))
-    if not shutil.which(program, path=variables["PATH"]):
-        yield f"procmail's PATH will not find {program}; use the path from `spamnb recipe procmail`"
-    used = dict(pairwise(words)).get("--model") or variables.get("SPAMNB_MODEL")
-    if used and os.path.realpath(os.path.expanduser(used)) != os.path.realpath(model):
-        yield f"delivery reads {used}, not {model}; give both the same --model"
+    faults = procmail.faults(path, model)
+    yield from (_fault(f"{path}: {fault}") for fault in faults)
+    if not faults:
+        yield Finding(f"{path} calls the filter safely, and files spam apart from good mail")
 
 
 def _check_recent_mail(maildir: str) -> Iterator[Finding]:

@@ -241,6 +241,12 @@ class Ledger:
             WHERE label != '' AND (?1 IS NULL OR added <= ?1 OR corrected) GROUP BY label"""
         return dict(self._run(query, (generation,)).fetchall())
 
+    def outcomes(self, since: int) -> list[tuple[str, str, int]]:
+        """Count the mail delivered since a time, by our verdict and then by its label."""
+        query = """SELECT verdict, label, count(*) FROM messages
+            WHERE delivered >= ? AND verdict NOT NULL GROUP BY 1, 2"""
+        return self._run(query, (since,)).fetchall()
+
     def keys(self, record: Record) -> Keys | None:
         """Return a message's keys, unless it was removed meanwhile."""
         query = "SELECT keys, sizes FROM tokens WHERE identity = ?"

@@ -40,6 +40,7 @@ FIELDS = (
 )
 FIELD_NAMES = tuple(row.name for row in FIELDS)
 BODY, SUBJECT = FIELD_NAMES.index("body"), FIELD_NAMES.index("subject")
+PHRASE = FIELD_NAMES.index("phrase")
 WORD_FIELDS = (BODY, SUBJECT)  # whose single words are kept readable
 
 

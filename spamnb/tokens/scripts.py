@@ -25,6 +25,7 @@ _EXCESS_MARKS = regex.compile(r"\p{Mark}{8}\K\p{Mark}+")
 _GENERIC_MARK = regex.compile(r"[\p{Mark}&&\p{Script=Inherited}]", regex.V1)
 # Scripts written without spaces: each character is a word, so pairs are its bigrams.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]")
+_BETWEEN_UNSPACED = regex.compile(rf"(?<={_UNSPACED.pattern}) ++(?={_UNSPACED.pattern})")
 # One letter a character, as _kind() assigns them.
 _HIDDEN_INSIDE_WORD = re.compile(r"[afl]i+[afl]|ui+u")
 _FOREIGN_WORD = re.compile(r"(?<![aflm])a*+[flm][aflm]*+")
@@ -56,7 +57,7 @@ def _turned_back(tricks: dict[str, None], found: re.Match[str]) -> str:
 
 def rejoined(token: str) -> str:
     """Write a pair of characters from an unspaced script as it stood in the text."""
-    return regex.sub(rf"(?<={_UNSPACED.pattern}) (?={_UNSPACED.pattern})", "", token)
+    return _BETWEEN_UNSPACED.sub("", token)
 
 
 def _plain(text: str, mostly_ascii: bool, tricks: dict[str, None]) -> str:

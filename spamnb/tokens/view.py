@@ -38,6 +38,7 @@ class View:
         texts = [text.whole for text in content.texts]
         if not content.is_within(limits.TEXT_SIZE, sum(map(len, texts))):
             texts = _shortened(texts)
+        self.texts = texts
         self.passages = list(map(self._passage, texts))
         self.body_words: dict[bytes, None] = {}
         for passage in self.passages:

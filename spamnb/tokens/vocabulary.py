@@ -32,7 +32,10 @@ def skeleton(word: bytes) -> bytes:
 
 
 class Vocabulary:
-    """Lines of "word count", in groups by skeleton, so that a look-up reads one group."""
+    """Lines of "word count,count" with a count for each class.
+
+    They lie in groups by skeleton, so that a look-up reads one group.
+    """
 
     def __init__(
         self,
@@ -44,12 +47,12 @@ class Vocabulary:
         self._all: frozenset[bytes] | None = None
 
     @classmethod
-    def build(cls, frequencies: Mapping[bytes, int]) -> "Vocabulary":
+    def build(cls, frequencies: Mapping[bytes, Sequence[int]]) -> "Vocabulary":
         """Pack words and their counts."""
         groups: list[list[bytes]] = [[] for _ in range(1 + len(frequencies) // _WORDS_IN_GROUP)]
         for word in sorted(frequencies):
             groups[crc32(skeleton(word)) % len(groups)].append(
-                b"%b %d\n" % (word, frequencies[word])
+                b"%b %b\n" % (word, b",".join(b"%d" % count for count in frequencies[word]))
             )
         packed = [b"".join(group) for group in groups]
         return cls(b"".join(packed), list(accumulate(map(len, packed), initial=0)))
@@ -57,13 +60,13 @@ class Vocabulary:
     def preload(self) -> None:
         """Hold the words in memory, which makes `unknown` faster."""
         if self._all is None:
-            self._all = frozenset(self.frequencies())
+            self._all = frozenset(self._read(0, len(self.bounds) - 1))
 
     def unknown(self, words: Iterable[bytes]) -> list[bytes]:
         """Return those of the words that are not listed."""
         if self._all is not None:
             return list(filterfalse(self._all.__contains__, words))
-        return [word for word in words if word not in self.group(self.group_of(skeleton(word)))]
+        return [word for word in words if word not in self._group_with(word)]
 
     def group_of(self, word_skeleton: bytes) -> int:
         """Return the number of the group that holds every word with this skeleton."""
@@ -71,14 +74,27 @@ class Vocabulary:
 
     def group(self, number: int) -> dict[bytes, int]:
         """Return the words of one group, with the number of messages that have each."""
+        return {word: sum(_counts(text)) for word, text in self._read(number, number + 1).items()}
+
+    def frequencies(self) -> dict[bytes, list[int]]:
+        """Return every word, with the number of messages that have it in each class."""
+        return {word: _counts(text) for word, text in self._read(0, len(self.bounds) - 1).items()}
+
+    def by_class(self, word: bytes) -> list[int] | None:
+        """Return how many messages of each class have a word. Format 1 knew only their sum."""
+        text = self._group_with(word).get(word, b"")
+        return _counts(text) if b"," in text else None
+
+    def _group_with(self, word: bytes) -> dict[bytes, bytes]:
+        number = self.group_of(skeleton(word))
         return self._read(number, number + 1)
 
-    def frequencies(self) -> dict[bytes, int]:
-        """Return every word, with the number of messages that have it."""
-        return self._read(0, len(self.bounds) - 1)
-
-    def _read(self, first: int, end: int) -> dict[bytes, int]:
+    def _read(self, first: int, end: int) -> dict[bytes, bytes]:
         if self._check_groups:
             self._check_groups(first, end)
         items = bytes(self.lines[self.bounds[first] : self.bounds[end]]).split()
-        return dict(zip(items[::2], map(int, items[1::2]), strict=False))
+        return dict(zip(items[::2], items[1::2], strict=False))
+
+
+def _counts(text: bytes) -> list[int]:
+    return list(map(int, text.split(b",")))

@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spamnb import prior
-from spamnb.bayes.arrays import KeyArray, arrays, find, key_array
+from spamnb.bayes.arrays import Index, arrays, find, key_array
 from spamnb.bayes.fit import fit
-from spamnb.bayes.model import NO_PRIOR, Example, Keys
+from spamnb.bayes.model import NO_PRIOR, Example
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
 from spamnb.tokens import tokenizer
-from spamnb.tokens.fields import WORD_FIELDS, weighing
+from spamnb.tokens.fields import SUBJECT, weighing
 from spamnb.tokens.vocabulary import Vocabulary
 
 _COMMON_WORD = 3  # messages; a rarer word is too uncertain a target for spelling recovery
@@ -21,27 +22,42 @@ _TALLY_BATCH = 2000  # messages
 
 
 class Frequencies:
-    """Counts in how many messages each readable word occurs."""
+    """Counts in how many messages of each class each readable word occurs, in any field."""
 
-    def __init__(self, words: Mapping[int, bytes]) -> None:
-        self.keys = np.sort(np.fromiter(words, np.uint64, len(words)))
-        self._counts = np.zeros(len(words), np.int64)
-        self._waiting: list[KeyArray] = []
+    def __init__(self, words: Mapping[int, bytes], classes: int) -> None:
+        unsorted = np.fromiter(words, np.uint64, len(words))
+        order = unsorted.argsort()
+        numbers = {word: number for number, word in enumerate(dict.fromkeys(words.values()))}
+        self.words, self.keys = list(numbers), unsorted[order]
+        self.numbers = np.fromiter(map(numbers.get, words.values()), np.int64, len(words))[order]
+        self.is_used = np.zeros(len(words), np.bool_)
+        self._index = Index(self.keys)
+        self._counts = np.zeros((classes, len(numbers)), np.int64)
+        self._waiting: list[Example] = []
 
-    def add(self, message: Keys) -> None:
+    def add(self, example: Example) -> None:
         """Count one message."""
-        keys, spans = key_array(message), message.spans()
-        self._waiting.append(np.concatenate([keys[spans[field]] for field in WORD_FIELDS]))
+        self._waiting.append(example)
         if len(self._waiting) >= _TALLY_BATCH:
             self.counts()
 
     def counts(self) -> NDArray[np.int64]:
-        """Return the count of each key."""
-        if self._waiting:
-            found, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
-            rows, is_word = find(self.keys, found)
-            self._counts[rows[is_word]] += counts[is_word]
-            self._waiting = []
+        """Return the counts, in the shape (classes, words)."""
+        if self._waiting and self.words:
+            # The fields that have words come first.
+            keys = [
+                key_array(each)[: sum(each.sizes[: SUBJECT + 1])] for _label, each in self._waiting
+            ]
+            rows, is_word = self._index.find(np.concatenate(keys))
+            rows, width = rows[is_word], len(self.words)
+            self.is_used[rows] = True
+            messages = np.arange(len(keys)).repeat(list(map(len, keys)))[is_word]
+            pairs = np.sort(messages * width + self.numbers[rows])
+            messages, numbers = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], width)
+            labels = np.array([label for label, _keys in self._waiting])[messages]
+            found = np.bincount(labels * width + numbers, minlength=self._counts.size)
+            self._counts += found.reshape(self._counts.shape)
+        self._waiting = []
         return self._counts
 
 
@@ -49,22 +65,25 @@ def build(
     classes: tuple[str, ...], examples: Iterable[Example], words: Mapping[int, bytes]
 ) -> tuple[Trained, set[int]]:
     """Fit examples given in the order of their identities. Also return the unused words' keys."""
-    frequencies = Frequencies(words)
+    frequencies = Frequencies(words, len(classes))
 
     def counted() -> Iterator[Example]:
         for example in examples:
-            frequencies.add(example.keys)
+            frequencies.add(example)
             yield example
 
     built_in = prior.counts() if classes == SPAM_CLASSES else NO_PRIOR
     model, dropped, data_bits, _scores, disputed = fit(
         classes, weighing(classes), counted(), built_in
     )
-    keys, counts = frequencies.keys, frequencies.counts()
-    listed = (counts >= _COMMON_WORD) | find(arrays(model)[0], keys)[1]
-    messages: dict[bytes, int] = {}
-    for key, count in zip(keys[listed].tolist(), counts[listed].tolist(), strict=True):
-        messages[words[key]] = max(count, messages.get(words[key], 0))
+    counts = frequencies.counts()
+    # Pairs of characters are too many to list for being common alone.
+    is_spelt = np.fromiter((word[0] < 0xE3 for word in frequencies.words), np.bool_)
+    listed = is_spelt & (counts.sum(axis=0) >= _COMMON_WORD)
+    listed[frequencies.numbers[find(arrays(model)[0], frequencies.keys)[1]]] = True
+    messages = dict(
+        zip(compress(frequencies.words, listed.tolist()), counts.T[listed].tolist(), strict=True)
+    )
     history = History(
         tokenizer.VERSION,
         trained_at=int(time.time()),
@@ -73,4 +92,6 @@ def build(
         data_bits=data_bits,
         disputed=disputed,
     )
-    return Trained(model, Vocabulary.build(messages), history), set(keys[counts == 0].tolist())
+    return Trained(model, Vocabulary.build(messages), history), set(
+        frequencies.keys[~frequencies.is_used].tolist()
+    )

@@ -21,6 +21,15 @@ UNSURE_FOR_EACH_SURE = 0.2  # where there is spam that the judge is sure of, the
 KeysOf = Callable[[Record], Keys | None]
 
 
+def left_out(records: Iterable[Record], keys_of: KeysOf) -> set[bytes]:
+    """Return the ledger's guesses that are not to be learned."""
+    certain: list[Record] = []
+    guessed: list[Record] = []
+    for record in records:
+        (guessed if record.is_guess and not record.corrected else certain).append(record)
+    return contradicted(certain, guessed, keys_of)
+
+
 def contradicted(
     certain: Sequence[Record], guessed: Sequence[Record], keys_of: KeysOf
 ) -> set[bytes]:

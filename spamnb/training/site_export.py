@@ -57,5 +57,7 @@ def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
         shares.append(formula.known_shares(model.fields, message.sizes, known))
     calibration = model.calibration._replace(usually_known=usual(shares))
     model = model._replace(calibration=calibration, prior=NO_PRIOR)
-    common = {word: count for word, count in vocabulary.frequencies().items() if count >= MINIMUM}
+    common = {
+        word: counts for word, counts in vocabulary.frequencies().items() if sum(counts) >= MINIMUM
+    }
     return Trained(only(model, shared), Vocabulary.build(common), history._replace(base=""))

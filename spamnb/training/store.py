@@ -138,9 +138,7 @@ class Store:
         if state.sorts:
             found = {record.label for record in records.values() if record.label}
             classes = (INBOX, *sorted(found - {INBOX}))
-        certain = [r for r in records.values() if r.corrected or not r.is_guess]
-        guessed = [r for r in records.values() if r.is_guess and not r.corrected]
-        left_out = screening.contradicted(certain, guessed, self.ledger.keys)
+        left_out = screening.left_out(records.values(), self.ledger.keys)
         records = {key: record for key, record in records.items() if key not in left_out}
         trained, unused = fitting.build(classes, self.examples(records.values(), classes), words)
         model, site = trained.model, _site(state.base)

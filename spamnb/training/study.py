@@ -1,5 +1,6 @@
 """What is kept of a message that is learned: its identity, its keys, and its readable words."""
 
+import re
 import time
 from typing import NamedTuple
 
@@ -11,10 +12,11 @@ from spamnb.mail.headers import Message
 from spamnb.mail.stamp import stamped_verdict
 from spamnb.storage.ledger import Record
 from spamnb.tokens import tokenizer
-from spamnb.tokens.fields import WORD_FIELDS
+from spamnb.tokens.fields import BODY, PHRASE, WORD_FIELDS
 from spamnb.tokens.words import LONGEST_WORD
 
 _MOST_KEYS_IN_FIELD = 5000
+_TWO_CHARACTERS = re.compile(rb"[\xe3-\xe9].. [\xe3-\xe9]..")
 _REMEMBERED_WORDS = 500_000
 
 
@@ -61,7 +63,7 @@ class Student:
     """Studies messages, for training and for evaluation. Each process gets a copy."""
 
     def __init__(self) -> None:
-        self._met: dict[int, set[bytes]] = {field: set() for field in WORD_FIELDS}
+        self._met: dict[int, set[bytes]] = {field: set() for field in (*WORD_FIELDS, PHRASE)}
 
     def study(self, message: Message) -> Lesson:
         """Tokenize a message."""
@@ -75,10 +77,17 @@ class Student:
         for field, met in self._met.items():
             if len(met) > _REMEMBERED_WORDS:
                 met.clear()
-            new = set(tokens[field]) - met
+            if field == PHRASE and b"".join(tokens[BODY]).isascii():
+                continue
+            new = tokens[field].keys() - met
+            if field == PHRASE:  # two characters of Chinese or Japanese are a word
+                new = set(filter(_TWO_CHARACTERS.fullmatch, new))
             met |= new
-            readable = [word for word in new if len(word) <= LONGEST_WORD and b" " not in word]
-            words.update(zip(tokenizer.keys_of(readable, field), readable, strict=True))
+            readable = [
+                w for w in new if len(w) <= LONGEST_WORD and (field == PHRASE or b" " not in w)
+            ]
+            joined = (word.replace(b" ", b"") for word in readable)
+            words.update(zip(tokenizer.keys_of(readable, field), joined, strict=True))
         return Lesson(
             identity.identify(message),
             identity.arrival(message, int(time.time())),

@@ -1,0 +1,96 @@
+"""The command that asks about doubtful mail, a key for each message."""
+
+import sys
+import textwrap
+from itertools import islice
+from typing import Any
+
+import click
+
+from spamnb import settings
+from spamnb.classifier import Classifier
+from spamnb.cli import explanation, options
+from spamnb.cli.output import say
+from spamnb.errors import SpamnbError
+from spamnb.evaluation.review import Question, Review
+from spamnb.labels import Label
+from spamnb.reasons import gathered, telling
+from spamnb.text import printable
+from spamnb.training import runs
+
+_ANSWERS = {"s": Label.SPAM, "h": Label.HAM, "k": None, " ": None}
+_OPENING_LINES, _WORDS = 6, 6
+
+
+@options.command("review", "review ~/Maildir")
+@click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
+@options.model
+@options.account
+def review(stores: tuple[str, ...], model: str, **given: Any) -> None:
+    """Put doubtful labels and unsure mail right, one key for each.
+
+    MAILDIR is trained on first. Without one, the mail is as the last training saw it. Each answer
+    is a correction, kept at once. No message is moved.
+    """
+    if not sys.stdin.isatty():
+        raise SpamnbError("review needs a terminal; in a script, use `spamnb audit --json`")
+    chosen, places = settings.load(), []
+    with options.finder(given) as finder:
+        if stores:
+            with options.progress_bar("Reading") as progress:
+                places = runs.train(*stores, model=model, finder=finder, progress=progress).folders
+        say("Looking for doubtful mail...")
+        asking = Review(model, chosen, [place.mailbox for place in places])
+    classifier = Classifier.open(model, chosen)
+    while (number := len(asking.answers)) < len(asking.questions):
+        say(
+            f"\N{BOX DRAWINGS LIGHT HORIZONTAL} {number + 1} of {len(asking.questions)} ".ljust(
+                explanation.WIDTH, "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
+            )
+        )
+        _show(asking.questions[number], classifier)
+        print("[s]pam  [h]am (good mail)  s[k]ip  [u]ndo  [q]uit: ", end="", flush=True)
+        while (key := _key()) not in (*_ANSWERS, "u", "q"):
+            pass
+        say({"u": "undo", "q": "quit"}.get(key) or _ANSWERS[key] or "skip")
+        if key == "q":
+            break
+        if key == "u":
+            asking.undo()
+        else:
+            asking.answer(_ANSWERS[key])
+    spam, ham = map(asking.answers.count, (Label.SPAM, Label.HAM))
+    say(
+        f"Learned {spam} as spam and {ham} as good mail."
+        if asking.questions
+        else "Nothing to review."
+    )
+
+
+def _key() -> str:
+    try:
+        return click.getchar().lower() or "q"
+    except EOFError:
+        return "q"
+
+
+def _show(question: Question, classifier: Classifier) -> None:
+    why, seen = classifier.account(question.raw)
+    print(*explanation.heading(seen), "", sep="\n")
+    opening = " ".join(seen.text[:5000].split())
+    for line in textwrap.wrap(opening, explanation.WIDTH - 4)[:_OPENING_LINES]:
+        print("  " + explanation.cell(line, explanation.WIDTH - 2).rstrip())
+    reasons, label = gathered(why.evidence, seen.hosts), question.record.label
+    state = "Not learned yet" if not label or question.record.is_guess else f"Learned as {label}"
+    say()
+    print(
+        textwrap.fill(
+            printable(f"{state}. {explanation.sentence(why, seen, reasons)}"), explanation.WIDTH
+        )
+    )
+    for name, sign in (("spam", 1), ("good mail", -1)):
+        if words := [
+            reason.name for reason in islice(telling(reasons, sign, seen.learned), _WORDS)
+        ]:
+            line = explanation.cell(f"Towards {name}: {', '.join(words)}", explanation.WIDTH)
+            print(options.paint(line.rstrip(), sign > 0))
