@@ -60,3 +60,4 @@ bench: corpora
 durability: $(READY)
 	$(BENCH).durability
 	$(BENCH).hostile
+	$(BENCH).sweeps

@@ -33,8 +33,8 @@ def classify_all(
     classifier: Classifier, mailboxes: list[Mailbox], jobs: int | None
 ) -> Iterator[tuple[str, Result | MailError]]:
     """Yield the source and the result of each message, in the order of the mailboxes."""
-    sizes = [_WORTH_PRELOADING if box.size is None else box.size for box in mailboxes]
-    if sum(sizes) >= _WORTH_PRELOADING:
+    sizes = [box.size() for box in mailboxes]
+    if None in sizes or sum(filter(None, sizes)) >= _WORTH_PRELOADING:
         classifier.preload()
     for _number, entry, result in reading.read_each(
         lambda _number, mail: classifier.classify(mail.data),

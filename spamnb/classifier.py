@@ -17,7 +17,7 @@ from spamnb.storage.model_file import Trained
 
 LEAST_SPAM = 10  # with less learned, new spam looks like ham, so nothing is called ham
 UNFAMILIAR = "it is unlike the spam learned so far"
-THIN_HAM = "too little good mail has been learned so far"
+THIN_HAM = "too little mail has been learned so far"
 PADDING = "good words do not count in what is otherwise spam"
 _RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
 

@@ -9,6 +9,10 @@ class MailError(SpamnbError):
     """A message that cannot be read, or lies past a limit."""
 
 
+class ServerError(SpamnbError):
+    """A failure of the network or of a mail server, which may pass."""
+
+
 class ModelError(SpamnbError):
     """A model or ledger that is missing, damaged, too new or of the wrong kind."""
 

@@ -10,6 +10,19 @@ from spamnb.errors import SpamnbError
 LEARNED = "learned"
 
 
+class Login(NamedTuple):
+    """An IMAP account, and the command that prints its secret."""
+
+    url: str = ""
+    password_command: str | None = None
+    token_command: str | None = None
+
+
+def is_url(path: str) -> bool:
+    """Tell an IMAP address from a path on disk."""
+    return path.lower().startswith(("imap://", "imaps://"))
+
+
 class Settings(NamedTuple):
     """The keys of the configuration file."""
 
@@ -19,6 +32,7 @@ class Settings(NamedTuple):
     ledger_limit: int = 50_000
     allow: tuple[str, ...] = ()  # addresses and @domains, in lower case
     deny: tuple[str, ...] = ()
+    accounts: tuple[tuple[str, Login], ...] = ()  # by name
 
     def cutoff_log_odds(self) -> tuple[float, float]:
         """Return the cut-offs of ham and spam. The default stands in for one that means never."""
@@ -93,6 +107,9 @@ def _checked(key: str, value: Any) -> Any:
         if type(value) is not int or value < 1:
             raise ValueError(f"ledger_limit must be a whole number above 0, not {value!r}")
         return value
+    if key == "accounts":
+        tables = value.items() if isinstance(value, dict) else [("", value)]
+        return tuple((name, _login(name, table)) for name, table in tables)
     if key in ("allow", "deny"):
         entries = value if isinstance(value, list) else [value]
         for entry in entries:
@@ -112,3 +129,18 @@ def _checked(key: str, value: Any) -> Any:
     if not 0 <= number <= 1:
         raise ValueError(f"{key} must be a number from 0 to 1, not {value!r}")
     return number
+
+
+def _login(name: str, table: Any) -> Login:
+    given = (
+        {key.lower().replace("-", "_"): table[key] for key in table}
+        if isinstance(table, dict)
+        else {}
+    )
+    is_valid = set(given) <= set(Login._fields) and all(
+        isinstance(each, str) for each in given.values()
+    )
+    if not is_valid or not is_url(given.get("url", "")):  # no value is shown: it may be a password
+        keys = 'url = "imaps://USER@HOST", and password_command or token_command'
+        raise ValueError(f"[accounts.{name or 'NAME'}] takes {keys}")
+    return Login(**given)

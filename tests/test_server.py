@@ -3,29 +3,37 @@
 import math
 import os
 import re
+import resource
 import signal
 import socket
 import stat
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
 import spamnb
+from spamnb import limits
 from spamnb.storage import files
 from tests.support import HAM, SPAM, SPAMNB, UNSURE, error, mail, program, records
 
 
 @contextmanager
-def serving(*options):
-    process = subprocess.Popen([SPAMNB, "serve", *map(str, options)], stderr=subprocess.PIPE)
+def serving(*options, **more):
+    """Yield the server and where it listens. Its log so far is `process.log`."""
+    process = subprocess.Popen(
+        [SPAMNB, "serve", *map(str, options)], stderr=subprocess.PIPE, **more
+    )
     try:
         line = next(line for line in process.stderr if b"listening on" in line)
+        process.log = []
+        threading.Thread(target=process.log.extend, args=[process.stderr], daemon=True).start()
         yield process, line.split()[-1].decode()
     finally:
         process.terminate()
-        process.communicate()
+        process.wait()
 
 
 @pytest.fixture
@@ -173,3 +181,40 @@ def test_sigterm_finishes_requests_and_a_stale_socket_is_replaced(model, shallow
         assert b"Spam: True" in reply_of(connection)
         assert process.wait() == 0 and not os.path.exists(path)
     assert "not a socket" in error("serve", "--socket", model)
+
+
+def test_each_verdict_is_logged_without_the_text(model, shallow_folder):
+    with serving("--socket", shallow_folder / "socket") as (process, path):
+        for verb, raw in ((b"CHECK", SPAM), (b"PROCESS", HAM)):
+            ask(path, request(verb, raw))
+    lines = [
+        re.fullmatch(rb"spamnb: (\w+) [\d.]+ (\w+) \d+ bytes \w{12}\n", line)
+        for line in process.log
+    ]
+    assert [line.groups() for line in lines] == [(b"spam", b"CHECK"), (b"ham", b"PROCESS")]
+
+
+def test_it_lives_within_its_memory_whatever_clients_do(model, shallow_folder):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (800 << 20,) * 2)
+
+    large = request(b"CHECK", SPAM + b"Content\n" + b" " * 25_000_000)
+    with serving("--socket", shallow_folder / "s", "--timeout", 60, preexec_fn=cap) as (
+        process,
+        path,
+    ):
+        idle = [connect(path) for _ in range(300)]
+        with ThreadPoolExecutor(40) as clients:
+            answers = list(clients.map(ask, [path] * 40, [large] * 40))
+        assert all(b"Spam: True" in answer for answer in answers)
+        with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+            os.kill(int(children.read().split()[0]), signal.SIGKILL)
+        for connection in idle:
+            connection.close()
+        assert all(b"Spam: True" in ask(path, request(b"CHECK", SPAM)) for _ in range(20))
+
+
+def test_exim_is_never_sent_an_error(server):
+    for raw in (b"\n", b"x" * (limits.MESSAGE_SIZE.most + 1)):
+        answer = ask(server, request(b"REPORT", raw, version=b"1.2"))
+        assert answer.startswith(b"SPAMD/1.1 0 EX_OK\r\nSpam: False ; 0.0 / 5.0\r\n\r\nerror")

@@ -16,7 +16,9 @@ from tests.support import (
     ENVELOPE,
     HAM,
     SPAM,
+    SPAMNB,
     UNSURE,
+    error,
     mail,
     output,
     program,
@@ -64,6 +66,23 @@ def test_the_printed_procmail_recipe(awkward, home):
     for raw in (SPAM, HAM, UNSURE):
         deliver(raw)
     assert_sorted(awkward[-1])
+
+
+def test_the_procmail_recipe_finds_an_inbox_beside_junk(model, home):
+    for name in ("INBOX", "Junk"):
+        (home / "Mail" / name / "cur").mkdir(parents=True)
+    deliver = procmail(home, output("recipe", "procmail", "--maildir", "Mail"))
+    for raw in (SPAM, HAM, UNSURE):
+        deliver(raw)
+    assert [len(delivered(home / "Mail" / name)) for name in ("INBOX", "Junk")] == [2, 1]
+
+
+def test_a_path_that_cannot_be_quoted_is_refused(model, home):
+    assert "cannot quote" in error("recipe", "cron", "--maildir", "a\\b")
+    (home / "it's").mkdir()
+    program = shutil.copy(SPAMNB, home / "it's")
+    assert subprocess.run([program, "recipe", "systemd"], capture_output=True).returncode == 3
+    assert "imapsieve_from Junk" in output("recipe", "sieve-2.4")
 
 
 def test_the_spamc_recipe(model, maildir, home, shallow_folder):
@@ -122,7 +141,7 @@ def test_systemd_accepts_the_units(awkward, home):
     units = agents.files_of(output("recipe", "systemd", *awkward))
     paths = [put(home, os.path.basename(name), text.encode()) for name, text in units.items()]
     done = subprocess.run([program("systemd-analyze"), "verify", *paths], capture_output=True)
-    assert (len(paths), done.returncode) == (3, 0) and b"spamnb" not in done.stderr
+    assert (len(paths), done.returncode) == (4, 0) and b"spamnb" not in done.stderr
 
 
 def test_dovecot_filters_at_delivery_and_learns_from_moves(model, shallow_folder):

@@ -23,17 +23,19 @@ if TYPE_CHECKING:
 Number = TypeVar("Number", float, "NDArray[np.floating]")
 
 SMOOTHINGS = (0.4, 0.16, 1.0)  # pseudo-counts to average over; learning itself uses the first
-WEIGHT_EXPONENT = 0.65  # a class's counts shrink by this power of all the weight that it has
+WEIGHT_EXPONENT = 0.7  # a class's counts shrink by this power of all the weight that it has
 MESSAGE_EXPONENT = 0.5  # and by this power of its number of messages
+MOST_IMBALANCE = 12.0  # though none counts as fewer than this many times under the first class
 PRIOR_WEIGHT = 2.5  # the pseudo-count of a token that one built-in message has
 PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
 FIELD_SCALE = 0.8  # brings the sum near true log-odds before any calibration
 FIELD_EXPONENT = 0.65  # 0 would make a field's tokens independent witnesses, and 1 a single one
 FIELD_OFFSET = 2.0  # keeps a field of one token from counting in full
-PADDING_FROM, PADDING_FULL = 2.3, 2.8  # the evidence at which good words start and cease to count
+PADDING_FROM, PADDING_FULL = 1.9, 2.4  # the evidence at which good words start and cease to count
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 FAMILIARITY_EXPONENT = 7.0  # how fast trust falls as less of a message is known
 LOPSIDEDNESS = 5.0  # trust is halved when the ham, squared, is only this many times the spam
+THIN_SPAM = 3.0  # and when there is only this much spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 LEAST_CREDIBILITY = 0.1  # no label is disbelieved altogether
 NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less is not counted
@@ -62,8 +64,10 @@ def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float
 
     Few messages raise a class's counts, except the first's: thin ham is for `coverage`.
     """
+    most, least = messages[0], messages[0] / MOST_IMBALANCE
     sizes = [
-        WEIGHT_EXPONENT * math.log1p(total) + MESSAGE_EXPONENT * math.log1p(min(count, messages[0]))
+        WEIGHT_EXPONENT * math.log1p(total)
+        + MESSAGE_EXPONENT * math.log1p(min(max(count, least), most))
         for total, count in zip(totals, messages, strict=True)
     ]
     mean = sum(sizes) / len(sizes)
@@ -141,8 +145,8 @@ def familiarity(shares: Sequence[float], usual: Sequence[float]) -> float:
 
 
 def coverage(ham: int, spam: int) -> float:
-    """Say, from 0 to 1, how well so much ham shows what good mail shares with so much spam."""
-    return 1 / (1 + LOPSIDEDNESS * spam / (ham + 2) ** 2)
+    """Say, from 0 to 1, how well so much mail shows what good mail and spam have in common."""
+    return 1 / (1 + LOPSIDEDNESS * spam / (ham + 2) ** 2 + THIN_SPAM / (spam + 1))
 
 
 def doubt(total: float, trust: float) -> float:

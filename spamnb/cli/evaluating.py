@@ -10,7 +10,6 @@ from spamnb.cli import options
 from spamnb.cli.output import say, say_json, warn
 from spamnb.evaluation import metrics, replay
 from spamnb.evaluation import report as page
-from spamnb.mailboxes.discovery import Finder
 from spamnb.training import runs
 
 _RATE = "  {name:17}{mistakes:,} of {of:,} = {rate:.2%} (95% sure: {low:.2%} to {high:.2%})"
@@ -24,6 +23,7 @@ _PRECISION = (
 @click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
 @options.path("--index FILE", "Replay this TREC index, in its order.")
 @options.labelled
+@options.account
 @options.model
 @options.verdicts
 @options.value(
@@ -43,7 +43,8 @@ def evaluate(
     Starting from nothing, each message is classified and then learned. Your model is not
     changed.
     """
-    sources = options.sources(given, finder := Finder())
+    finder = click.get_current_context().with_resource(options.finder(given))
+    sources = options.sources(given, finder)
     if bool(index) == any(sources):
         raise click.UsageError("Give either --index, or a Maildir or --ham and --spam.")
     chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})

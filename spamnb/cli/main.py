@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -16,6 +17,11 @@ EXIT_INTERRUPTED = 130
 
 
 def main() -> NoReturn:
+    """Run spamnb."""
+    run_safely(_run)
+
+
+def run_safely(run: Callable[[list[str]], int]) -> NoReturn:
     """Run a command. No failure may end in 0, 1 or 2, which are verdicts."""
     # Our arrays are small, and idle BLAS threads would take cores from the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -24,7 +30,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        code = _run(sys.argv[1:])
+        code = run(sys.argv[1:])
         if sys.stdout:
             sys.stdout.flush()
     except BrokenPipeError:

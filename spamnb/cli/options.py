@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
+from spamnb.accounts import AccountFinder
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.roles import Sources, check_not_a_slip
 from spamnb.parallel import Progress, no_progress
-from spamnb.settings import Settings, model_path
+from spamnb.settings import Login, Settings, load, model_path
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -77,10 +78,10 @@ verdicts = together(
 )
 
 
-def finder(given: dict[str, Any]) -> "closing[Finder]":
+def finder(given: dict[str, Any]) -> "closing[AccountFinder]":
     """Return what turns a command's paths into mailboxes, and take its options out of `given`."""
-    given.pop("password_command", None), given.pop("token_command", None)
-    return closing(Finder(is_mbox=given.pop("mbox", False)))
+    login = Login("", given.pop("password_command", None), given.pop("token_command", None))
+    return closing(AccountFinder(load(), login, is_mbox=given.pop("mbox", False)))
 
 
 def sources(given: dict[str, Any], finder: Finder) -> Sources:

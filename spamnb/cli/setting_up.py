@@ -1,5 +1,6 @@
 """The commands that connect spamnb to a mail system."""
 
+import logging
 import re
 from typing import Any
 
@@ -14,14 +15,13 @@ from spamnb.setup.doctor import examine
 
 
 @options.command("recipe procmail", "recipe cron")
-@click.argument(
-    "program", type=click.Choice(["procmail", "maildrop", "sieve", "mutt", "cron", "systemd"])
-)
+@click.argument("program", type=click.Choice(list(recipes.PROGRAMS)))
 @options.model
-@options.path("--maildir PATH", "Your mail.", default="~/Maildir")
-def recipe(program: str, model: str, maildir: str) -> None:
+@options.path("--maildir PATH", "Your mail, or an IMAP account.", default="~/Maildir")
+@options.account
+def recipe(program: str, model: str, maildir: str, **given: str | None) -> None:
     """Print configuration to paste. No file is changed."""
-    print(recipes.recipe(program, model, maildir), end="")
+    print(recipes.recipe(program, model, maildir, settings.Login("", **given)), end="")
 
 
 @options.command("doctor", "doctor /var/vmail/me --user vmail")
@@ -29,12 +29,18 @@ def recipe(program: str, model: str, maildir: str) -> None:
 @options.model
 @options.path("--procmailrc PATH", "The recipe to check. [default: ~/.procmailrc]")
 @options.value("--user NAME", "The delivering user. [default: the Maildir's owner]")
-def doctor(maildir: str | None, model: str, procmailrc: str | None, user: str | None) -> int:
+@options.account
+def doctor(
+    maildir: str | None, model: str, procmailrc: str | None, user: str | None, **given: Any
+) -> int:
     """Find what silently breaks the filter, and say how to mend it.
 
-    MAILDIR is ~/Maildir unless given. The exit code is 3 if something is wrong.
+    MAILDIR, which may be an IMAP account, is ~/Maildir unless given.
+    The exit code is 3 if something is wrong.
     """
-    findings = list(dict.fromkeys(examine(model, maildir, procmailrc, user)))
+    findings = list(
+        dict.fromkeys(examine(model, maildir, procmailrc, user, settings.Login("", **given)))
+    )
     for text, is_fault in findings:
         say(f"{'PROBLEM' if is_fault else 'ok':8}{text}")
     return EXIT_ERROR if any(finding.is_fault for finding in findings) else 0
@@ -53,6 +59,9 @@ def doctor(maildir: str | None, model: str, procmailrc: str | None, user: str | 
     click.FloatRange(0, 86400, min_open=True),
     default=10.0,
 )
+@options.value(
+    "--jobs N", "Processes to score in. [default: every core, up to 4]", click.IntRange(min=1)
+)
 @options.verdicts
 def serve(model: str, **given: Any) -> None:
     """Stay resident, and answer spamc and Exim as spamd would."""
@@ -65,6 +74,8 @@ def serve(model: str, **given: Any) -> None:
         raise click.UsageError("Give --socket PATH or --port N.")
     if not re.fullmatch("0?[0-7]{3}", where.socket_mode):
         raise click.UsageError("--socket-mode takes three octal digits, such as 660.")
+    logging.basicConfig(format="spamnb: %(message)s")
+    logging.getLogger("spamnb").setLevel(logging.INFO)
     service = Service(model, settings.load(**given), for_verdict)
     try:
         service.current.get()

@@ -20,6 +20,7 @@ _MOST_NAMED = 10
 
 @options.command(
     "train ~/Maildir",
+    "train imaps://me@imap.example.org --password-command 'pass show mail'",
     "train --ham saved.mbox --spam junk/",
     "train --ham - < message",
     "train --folders ~/Maildir --model sort.npz",
@@ -27,6 +28,7 @@ _MOST_NAMED = 10
 @click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
 @options.model
 @options.labelled
+@options.account
 @options.mbox
 @options.flag("--forwarded", "Learn the messages attached to these, and not their covering notes.")
 @options.value("--moved-to FOLDER", "Learn standard input as this folder's name says.")
@@ -49,7 +51,8 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     run this as often as you like. One message given alone is a correction, which gets the weight
     that it needs.
     """
-    sources = options.sources(given, finder := Finder(is_mbox=given.pop("mbox")))
+    finder = click.get_current_context().with_resource(options.finder(given))
+    sources = options.sources(given, finder)
     stores, dry_run = given.pop("stores"), given.pop("dry_run")
     if moved_to is not None and (any(sources) or dry_run):
         raise click.UsageError("--moved-to takes its one message from standard input.")

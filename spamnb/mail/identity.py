@@ -1,6 +1,7 @@
 """What makes two files the same message, and when it arrived."""
 
 import hashlib
+import re
 from email.utils import mktime_tz, parsedate_tz
 
 from spamnb.mail.headers import Message
@@ -28,3 +29,11 @@ def arrival(message: Message, now: int) -> int:
         except (ValueError, OverflowError, IndexError):
             continue
     return now
+
+
+def notmuch_id(message: Message, raw: bytes) -> str:
+    """Return what notmuch calls a message: its Message-ID, or else a hash of its file."""
+    value = re.sub(rb"\s", b"", message.headers.first(b"message-id"))
+    found = re.search(rb"<([^>]*)", value)
+    name = (found[1] if found else value).decode(errors="replace")
+    return name if name and name.isprintable() else "notmuch-sha1-" + hashlib.sha1(raw).hexdigest()

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 from spamnb.labels import Verdict
-from spamnb.mail.headers import BYTE_ORDER_MARK, ENVELOPE, Headers
+from spamnb.mail.headers import BYTE_ORDER_MARK, ENVELOPE, Message
 
 HEADER = "X-Spamnb"
 
+_STAMP_OR_HOP = re.compile(rb"(?im)^(x-spamnb|received)[ \t]*:(.*+(?:\n[ \t].*+)*+)")
 _EMPTY_LINE = re.compile(rb"^\r?\n", re.MULTILINE)
 
 
@@ -36,7 +37,14 @@ def head_of(raw: bytes) -> bytes:
     return raw[: blank.end()] if blank else raw
 
 
-def stamped_verdict(headers: Headers) -> Verdict | None:
-    """Return the verdict that our header claims. It may be forged."""
-    value = headers.first(HEADER.lower().encode()).partition(b";")[0]
-    return Verdict.__members__.get(value.strip().upper().decode("latin-1"))
+def stamped_verdict(message: Message) -> Verdict | None:
+    """Return the verdict in our header. One that came in through a mail server is the sender's."""
+    if HEADER.lower().encode() in message.headers.values:
+        for name, value in _STAMP_OR_HOP.findall(message.data, 0, message.body_start):
+            if name.lower() != b"received":
+                return Verdict.__members__.get(
+                    value.partition(b";")[0].strip().upper().decode("latin-1")
+                )
+            if b"LMTP" not in value:  # that hop is the delivery agent's own
+                break
+    return None

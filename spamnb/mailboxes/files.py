@@ -23,7 +23,11 @@ class Files(Mailbox):
 
     def __init__(self, path: str, levels: tuple[str, ...], files: list[Entry]) -> None:
         self.path, self.address, self.levels = path, os.path.realpath(path), levels
-        self._files, self.size = files, len(files)
+        self._files = files
+
+    def size(self) -> int:
+        """Count the files."""
+        return len(self._files)
 
     def entries(self, known: Mapping[str, str]) -> Iterator[Entry]:
         """List the files."""

@@ -1,14 +1,18 @@
 """What every kind of mail store offers."""
 
 import os
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Container, Iterable, Mapping
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
 from typing import NamedTuple, Protocol
 
+from spamnb.errors import SpamnbError
 from spamnb.labels import Role
 from spamnb.mailboxes import names
+
+POLLING_SECONDS = 10
 
 
 class Flags(Flag):
@@ -54,13 +58,27 @@ class Mail(NamedTuple):
     flags: Flags
 
 
+class Secret(NamedTuple):
+    """What logs in to an account."""
+
+    text: str
+    is_token: bool
+
+    def __repr__(self) -> str:
+        return "Secret()"
+
+
 class Mailbox(Protocol):
     """One folder, without its subfolders."""
 
     path: str  # as the user would write it
     address: str  # the same however it was written
     levels: tuple[str, ...]  # its decoded name, from the top of the store down
-    size: int | None = None  # its messages, if that is known before they are listed
+    is_special: bool = False  # whether its server, and not only its name, says what it is for
+
+    def size(self) -> int | None:
+        """Return how many messages it has, if that is known before they are listed."""
+        return None
 
     def is_unchanged(self, entry: Entry, signature: str | None) -> bool:
         """Tell whether a message is the one that an earlier listing gave this name."""
@@ -79,6 +97,25 @@ class Mailbox(Protocol):
 
     def read(self, entry: Entry) -> Mail:
         """Return a message, or raise MailError. This may run in another process."""
+
+    def new_entries(self, judged: Container[str], left_alone: Flags) -> Iterable[Entry]:
+        """List the messages that have neither one of these names nor one of these flags."""
+        listed = (entry for entry in self.entries({}) if entry.name not in judged)
+        return (entry for entry in listed if not (entry.flags and entry.flags & left_alone))
+
+    def move(self, entry: Entry, target: "Mailbox") -> str | None:
+        """Move a message within its store, or raise MailError. Return any remark for the user."""
+        raise SpamnbError(
+            f"{self.path} is neither a Maildir nor IMAP, so no mail can be moved in it"
+        )
+
+    def notice(self) -> None:
+        """Note how it is now, for `wait`."""
+        return
+
+    def wait(self, seconds: float) -> None:
+        """Return when it may have changed since `notice`, or after so long."""
+        time.sleep(min(seconds, POLLING_SECONDS))
 
 
 def file_entry(path: str, name: str, flags: Flags | None = None) -> Entry:

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Container, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import ascii_lowercase
 
+from spamnb.errors import MailError, SpamnbError
 from spamnb.mailboxes import compression, mbox
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry, keyword_flag
 from spamnb.mailboxes.names import CONTROL_FILE
@@ -50,23 +52,39 @@ class Maildir(Mailbox):
 
     def __init__(self, path: str, levels: tuple[str, ...]) -> None:
         self.path, self.address, self.levels = path, os.path.realpath(path), levels
+        self._noticed: object = None
+        for folder in self._folders():
+            os.scandir(folder).close()  # one that cannot be read is not taken for empty
+
+    def _folders(self) -> list[str]:
         # new/ first: a message that moves on to cur/ meanwhile is then seen there.
-        folders = filter(os.path.isdir, (os.path.join(path, "new"), os.path.join(path, "cur")))
-        self._files = sorted(
-            (file.path, file.name)
-            for folder in folders
-            for file in os.scandir(folder)
-            if (file.is_file() or file.is_symlink()) and not CONTROL_FILE.fullmatch(file.name)
+        return list(
+            filter(os.path.isdir, (os.path.join(self.path, name) for name in ("new", "cur")))
         )
-        self.size = len(self._files)
+
+    def size(self) -> int:
+        """Count the files."""
+        return sum(len(os.listdir(folder)) for folder in self._folders())
 
     def entries(self, known: Mapping[str, str]) -> list[Entry]:
         """List the files, each under the part of its name that lasts when it is marked read."""
-        keywords = keywords_of(self.path)
-        return [
-            file_entry(path, _INFO.sub("", name), flags_in(name, keywords))
-            for path, name in self._files
-        ]
+        return self.new_entries((), Flags.NONE)
+
+    def new_entries(self, judged: Container[str], left_alone: Flags) -> list[Entry]:
+        """Look no further than the name of a file that is not wanted."""
+        keywords, found = keywords_of(self.path), []
+        is_wanted = cache(lambda letters: not _flags(letters, keywords) & left_alone)
+        for folder in self._folders():
+            for file in os.scandir(folder):
+                info = _INFO.search(file.name)
+                name = file.name[: info.start()] if info else file.name
+                if name in judged or (info and not is_wanted(info[1])):
+                    continue
+                if (file.is_file() or file.is_symlink()) and not CONTROL_FILE.fullmatch(file.name):
+                    found.append(
+                        file_entry(file.path, name, _flags(info[1], keywords) if info else None)
+                    )
+        return sorted(found)
 
     def read(self, entry: Entry) -> Mail:
         """Read a file. Thunderbird keeps the flags inside it, and delivers to cur/."""
@@ -74,3 +92,38 @@ class Maildir(Mailbox):
         if entry.flags is None and os.path.basename(os.path.dirname(entry.source)) == "cur":
             return Mail(data, mbox.thunderbird_flags(data))
         return Mail(data, entry.flags or Flags.NONE)
+
+    def move(self, entry: Entry, target: Mailbox) -> None:
+        """Rename a message, as if it were new there: a synchroniser's UID must not go with it."""
+        if not isinstance(target, Maildir) or os.path.exists(self.address + ".msf"):
+            raise SpamnbError(f"only its own program can move mail in {self.path}; give imaps://")
+        folder = os.path.join(target.path, os.path.basename(os.path.dirname(entry.source)))
+        seconds, fraction = divmod(time.time_ns() // 1000, 1_000_000)
+        name = f"{seconds}.M{fraction}P{os.getpid()}R{os.urandom(8).hex()}.spamnb"
+        name += "".join(re.findall(r",[SW]=\d+", entry.name))
+        if info := _INFO.search(entry.source):
+            # A keyword's letter means another in each folder.
+            letters = dict(zip(keywords_of(target.path), ascii_lowercase, strict=True)) | {"": ""}
+            keywords = dict(zip(ascii_lowercase, keywords_of(self.path), strict=True))
+            flags = (
+                letters.get(keywords[flag], "") if flag in keywords else flag for flag in info[1]
+            )
+            name += info[0][:3] + "".join(sorted(flags))
+        try:
+            os.makedirs(folder, 0o700, exist_ok=True)
+            os.rename(entry.source, os.path.join(folder, name))
+        except OSError as error:
+            raise MailError(f"it could not be moved: {error.strerror}") from None
+
+    def notice(self) -> None:
+        """Note when its folders last changed."""
+        self._noticed = self._state()
+
+    def wait(self, seconds: float) -> None:
+        """Look at its folders twice a second."""
+        deadline = time.monotonic() + seconds
+        while self._state() == self._noticed and time.monotonic() < deadline:
+            time.sleep(0.5)
+
+    def _state(self) -> list[int]:
+        return [os.stat(folder).st_mtime_ns for folder in self._folders()]

@@ -1,21 +1,21 @@
-"""Sockets, a thread for each connection, and a clean stop."""
+"""Sockets, a worker process for each core, and a clean stop."""
 
 import os
-import selectors
 import signal
 import socket
 import stat
-import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
-from spamnb.server.protocol import EX_TEMPFAIL, Receiver, RefusalError
+from spamnb.parallel import cores
 from spamnb.server.verbs import Service
+from spamnb.server.worker import Listening, Worker
 
-_MOST_CONNECTIONS = 512
+_MOST_WORKERS = 4  # by default. Each may have to hold the largest message.
+_STOPS = {signal.SIGTERM, signal.SIGINT}
 
 
 class Options(NamedTuple):
@@ -27,75 +27,46 @@ class Options(NamedTuple):
     port: int | None
     allow_tell: bool
     timeout: float
+    jobs: int | None
 
 
 def serve(service: Service, options: Options, announce: Callable[[str], None]) -> None:
     """Answer requests until SIGTERM or SIGINT, then finish those under way."""
-    slots = threading.Semaphore(_MOST_CONNECTIONS)
-
-    def handle(connection: socket.socket, may_tell: bool) -> None:
-        try:
-            try:
-                request = Receiver(connection, options.timeout).request()
-                answer = service.answer(request, may_tell=may_tell)
-            except RefusalError as refusal:
-                answer = refusal.reply
-            connection.settimeout(options.timeout)
-            connection.sendall(answer)
-            _finish(connection)
-        except OSError:
-            pass  # the client went away
-        finally:
-            connection.close()
-            slots.release()
-
-    with ThreadPoolExecutor(_MOST_CONNECTIONS) as threads, ExitStack() as stack:
-        selector = stack.enter_context(selectors.DefaultSelector())
-        stop = stack.enter_context(_stop_signal())
-        selector.register(stop, selectors.EVENT_READ)
-        for listening, may_tell in _listeners(options, stack):
+    count = options.jobs or min(cores(), _MOST_WORKERS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, {*_STOPS, signal.SIGCHLD})
+    signal.signal(signal.SIGCHLD, lambda *_: None)  # an ignored signal could not be waited for
+    with ExitStack() as stack:
+        listeners = list(_listeners(options, stack))
+        # The workers stop when this pipe closes, which it does however we end.
+        ending, alive = os.pipe()
+        workers: set[int] = set()
+        for listening, _may_tell in listeners:
             listening.setblocking(False)
-            selector.register(listening, selectors.EVENT_READ, (listening, may_tell))
             name = listening.getsockname()
             announce(name if isinstance(name, str) else f"{name[0]}:{name[1]}")
-        stopping = False
-        while not stopping:
-            for key, _events in selector.select():
-                if key.fileobj is stop:
-                    stopping = True
-                    continue
-                for connection in _waiting(key.data[0]):
-                    if slots.acquire(blocking=False):
-                        threads.submit(handle, connection, key.data[1])
-                        continue
-                    with connection, suppress(OSError):
-                        connection.send(RefusalError(EX_TEMPFAIL, "Too many connections").reply)
+        while True:
+            while len(workers) < count:
+                if not (worker := os.fork()):
+                    os.close(alive)
+                    Worker(service, options.timeout, count).run_and_exit(listeners, ending)
+                workers.add(worker)
+            if signal.sigwait({*_STOPS, signal.SIGCHLD}) in _STOPS:
+                break
+            workers = {worker for worker in workers if not os.waitpid(worker, os.WNOHANG)[0]}
+            time.sleep(0.1)  # one that cannot start must not make us spin
+        os.close(alive)
+        for worker in workers:
+            os.waitpid(worker, 0)
 
 
-def _waiting(listening: socket.socket) -> Iterator[socket.socket]:
-    with suppress(OSError):
-        for _ in range(_MOST_CONNECTIONS):
-            yield listening.accept()[0]
-
-
-def _finish(connection: socket.socket) -> None:
-    """Closing on unread input would reset the connection, and could lose the reply."""
-    connection.shutdown(socket.SHUT_WR)
-    connection.setblocking(False)
-    for _ in range(64):
-        if not connection.recv(1 << 16):
-            break
-
-
-def _listeners(options: Options, stack: ExitStack) -> Iterator[tuple[socket.socket, bool]]:
+def _listeners(options: Options, stack: ExitStack) -> Iterator[Listening]:
     if options.socket_path:
         mode = int(options.socket_mode, 8)
         yield stack.enter_context(_unix_socket(options.socket_path, mode)), True
     if options.port is not None:
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-        tcp = socket.create_server(
-            (options.host, options.port), family=family, backlog=socket.SOMAXCONN
-        )
+        address = options.host, options.port
+        tcp = socket.create_server(address, family=family, backlog=socket.SOMAXCONN)
         yield stack.enter_context(tcp), options.allow_tell
 
 
@@ -123,18 +94,3 @@ def _unix_socket(path: str, mode: int) -> Iterator[socket.socket]:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(path)
-
-
-@contextmanager
-def _stop_signal() -> Iterator[socket.socket]:
-    """Yield a socket that becomes readable at SIGTERM or SIGINT."""
-    reader, writer = socket.socketpair()
-    writer.setblocking(False)
-    with reader, writer:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda _number, _frame: None)
-        signal.set_wakeup_fd(writer.fileno())
-        try:
-            yield reader
-        finally:
-            signal.set_wakeup_fd(-1)

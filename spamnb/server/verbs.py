@@ -3,24 +3,29 @@
 import logging
 import math
 import os
-import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from spamnb.bayes import formula
 from spamnb.classifier import Classifier, Explanation, Result
 from spamnb.delivery import header_line
-from spamnb.errors import MailError, describe
+from spamnb.errors import MailError, ModelError, describe
 from spamnb.evidence import Seen
 from spamnb.labels import SPAM_CLASSES, Verdict
+from spamnb.mail.headers import Message
+from spamnb.mail.identity import identify
 from spamnb.mail.stamp import HEADER, head_of, stamp
 from spamnb.server import protocol
 from spamnb.server.protocol import RefusalError, Request, reply
 from spamnb.settings import Settings
+from spamnb.storage import ledger
+from spamnb.storage.model_file import ledger_beside
 from spamnb.training import runs
 
 THRESHOLD = 5.0  # points, as in SpamAssassin
 _OWNED = (HEADER, "X-Spam-(?:Flag|Status|Level|Score|Report|Checker-Version)")
+_MOST_UNRECORDED = 100_000
 
 log = logging.getLogger("spamnb")
 
@@ -30,20 +35,18 @@ class CurrentClassifier:
 
     def __init__(self, path: str, settings: Settings) -> None:
         self._path, self._settings = path, settings
-        self._lock = threading.Lock()
         self._loaded: tuple[Classifier, object] | None = None
 
     def get(self) -> Classifier:
         """Return a classifier for the model as it is now."""
-        with self._lock:
-            own = _version(self._path)
-            site = _version(self._loaded[0].base) if self._loaded else None
-            if self._loaded is None or self._loaded[1] != (own, site):
-                # If the site model is a new one, the versions differ again and we reopen once more.
-                classifier = Classifier.open(self._path, self._settings, whole=True)
-                classifier.preload()
-                self._loaded = classifier, (own, site)
-            return self._loaded[0]
+        own = _version(self._path)
+        site = _version(self._loaded[0].base) if self._loaded else None
+        if self._loaded is None or self._loaded[1] != (own, site):
+            # If the site model is a new one, the versions differ again and we reopen once more.
+            classifier = Classifier.open(self._path, self._settings, whole=True)
+            classifier.preload()
+            self._loaded = classifier, (own, site)
+        return self._loaded[0]
 
 
 def _version(path: str) -> object:
@@ -64,9 +67,9 @@ class Service:
     ) -> None:
         self._model, self._settings, self._report = model, settings, report
         self.current = CurrentClassifier(model, settings)
-        self._telling = threading.Lock()
+        self._verdicts: deque[tuple[bytes, Verdict]] = deque(maxlen=_MOST_UNRECORDED)
 
-    def answer(self, request: Request, *, may_tell: bool) -> bytes:
+    def answer(self, request: Request, may_tell: bool) -> bytes:
         """Return the reply, or raise RefusalError."""
         if request.verb in ("PING", "SKIP"):
             return b"SPAMD/1.5 0 PONG\r\n" if request.verb == "PING" else b""
@@ -90,11 +93,13 @@ class Service:
         classifier = self.current.get()
         if request.verb in ("CHECK", "SYMBOLS"):
             result = classifier.classify(request.message)
+            self._note(request, result)
             symbol = f"SPAMNB_{result.verdict.upper()}".encode()
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
         explanation, seen = classifier.account(request.message)
+        self._note(request, explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (
             "".join(line + "\n" for line in self._report(explanation, seen, self._settings))
@@ -106,6 +111,7 @@ class Service:
     def _process(self, request: Request) -> bytes:
         try:
             result = self.current.get().classify(request.message)
+            self._note(request, result)
         except Exception as error:
             # A refusal would make spamc pass the original on, with any forged header in it.
             log.error("%s", describe(error))
@@ -130,15 +136,29 @@ class Service:
         if (learn and remove) or (learn and label not in SPAM_CLASSES):
             raise RefusalError(protocol.EX_USAGE, "TELL needs Set with a Message-class, or Remove")
         done = []
-        with self._telling:
-            if learn:
-                summary = runs.learn(
-                    request.message, label, model=self._model, settings=self._settings
-                )
-                done += [] if summary.known else ["DidSet: local"]
-            elif remove and runs.forget_message(request.message, model=self._model):
-                done.append("DidRemove: local")
+        if learn:
+            summary = runs.learn(request.message, label, model=self._model, settings=self._settings)
+            done += [] if summary.known else ["DidSet: local"]
+        elif remove and runs.forget_message(request.message, model=self._model):
+            done.append("DidRemove: local")
         return reply(request, done)
+
+    def _note(self, request: Request, result: Result) -> None:
+        identity = identify(Message(request.message))
+        self._verdicts.append((identity, result.verdict))
+        log.info(
+            "%s %s %d bytes %s", result, request.verb, len(request.message), identity.hex()[:12]
+        )
+
+    def record_verdicts(self) -> None:
+        """Tell the ledger, if we may: behind Exim or a milter, mail has no header of ours."""
+        verdicts = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
+        if verdicts and os.access(path := ledger_beside(self._model), os.W_OK):
+            try:
+                with ledger.opened(path) as opened, opened.changing():
+                    opened.add_verdicts(verdicts)
+            except (ModelError, OSError) as error:
+                log.error("%s", describe(error))
 
     def _spam_line(self, result: Result | None) -> str:
         is_spam = bool(result and result.verdict == Verdict.SPAM)

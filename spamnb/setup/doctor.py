@@ -5,19 +5,24 @@ import pwd
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple
 
 from spamnb import inspection, models, settings
+from spamnb.accounts import AccountFinder
 from spamnb.errors import MailError, SpamnbError, describe
 from spamnb.labels import Role, Verdict
 from spamnb.mail.headers import checked_mail
+from spamnb.mail.identity import identify
 from spamnb.mail.stamp import stamped_verdict
 from spamnb.mailboxes import names
 from spamnb.mailboxes.discovery import discover
+from spamnb.mailboxes.mailbox import Flags
 from spamnb.mailboxes.reading import read_one
+from spamnb.mailboxes.roles import Sources, assign
 from spamnb.setup import procmail
+from spamnb.storage.ledger import Ledger
 from spamnb.tokens import tokenizer
 from spamnb.training import store
 
@@ -36,7 +41,11 @@ _fault = partial(Finding, is_fault=True)
 
 
 def examine(
-    model: str, maildir: str | None, procmailrc: str | None, user: str | None
+    model: str,
+    maildir: str | None,
+    procmailrc: str | None,
+    user: str | None,
+    login: settings.Login | None = None,
 ) -> Iterator[Finding]:
     """Run every check that applies. Paths that are None are looked for in the home folder."""
     maildir = maildir or _if_exists("~/Maildir")
@@ -47,7 +56,8 @@ def examine(
     if procmailrc:
         checks.append(lambda: _check_procmail(procmailrc, model))
     if maildir:
-        checks.append(lambda: _check_recent_mail(maildir))
+        checks.append(lambda: _check_mail(maildir, model, login))
+    checks.append(lambda: _check_accounts(maildir, model))
     for check in checks:
         try:
             yield from check()
@@ -97,7 +107,7 @@ def _check_ledger(path: str) -> Iterator[Finding]:
 
 def _check_access(path: str, maildir: str | None, user: str | None) -> Iterator[Finding]:
     try:
-        owner = os.stat(maildir).st_uid if maildir else os.geteuid()
+        owner = os.stat(maildir).st_uid if maildir and os.path.exists(maildir) else os.geteuid()
         account = pwd.getpwnam(user) if user else pwd.getpwuid(owner)
     except KeyError:
         if user:
@@ -135,7 +145,39 @@ def _check_procmail(path: str, model: str) -> Iterator[Finding]:
         yield Finding(f"{path} calls the filter safely, and files spam apart from good mail")
 
 
-def _check_recent_mail(maildir: str) -> Iterator[Finding]:
+def _check_accounts(given: str | None, model: str) -> Iterator[Finding]:
+    for name, _login in () if given else settings.load().accounts:
+        yield from _check_mail(name, model, None)
+
+
+def _check_mail(path: str, model: str, login: settings.Login | None) -> Iterator[Finding]:
+    """Check that new mail gets a verdict: by a sweep, by the server, or in a header."""
+    with closing(AccountFinder(settings.load(), login)) as finder, ExitStack() as stack:
+        ledger = None
+        with suppress(SpamnbError):  # that has been reported already
+            ledger = stack.enter_context(store.opened(model, settings.Settings())).ledger
+        places = assign(Sources([path]), finder, ledger.roles() if ledger else None).places
+        inboxes = [place.mailbox for place in places if place.is_inbox]
+        is_swept = ledger and any(ledger.swept(inbox.address) - {""} for inbox in inboxes)
+        if not is_swept and not finder.location(path):
+            yield from _check_recent_mail(path, ledger)
+            return
+        if not any(place.label == Role.SPAM for place in places):
+            yield _fault(f"{path} has no junk folder for `sweep`; make one named Junk")
+        unjudged = (
+            e
+            for box in inboxes
+            for e in box.new_entries(ledger.swept(box.address) if ledger else (), ~Flags.NONE)
+        )
+        waiting = sum((entry.delivered or 0) < time.time() - _DAY for entry in unjudged)
+        if waiting or not is_swept:
+            remedy = "run `spamnb sweep`, and see `spamnb recipe systemd` or `mbsync`"
+            yield _fault(f"unread mail in {path} is not being swept; {remedy}")
+        else:
+            yield Finding(f"{path} can be read, and its new mail is being swept")
+
+
+def _check_recent_mail(maildir: str, ledger: Ledger | None) -> Iterator[Finding]:
     """Look at the newest few deliveries only: older ones may predate the set-up."""
     recent = []
     for folder in discover(maildir):
@@ -147,10 +189,12 @@ def _check_recent_mail(maildir: str) -> Iterator[Finding]:
     for modified, path in sorted(recent)[-_NEWEST:]:
         if modified > time.time() - _RECENT_DAYS * _DAY:
             with suppress(MailError):
-                verdicts.append(stamped_verdict(checked_mail(read_one(path)).headers))
+                message = checked_mail(read_one(path))
+                noted = ledger.verdict(identify(message)) if ledger else None
+                verdicts.append(noted or stamped_verdict(message))
     newest = f"of the {len(verdicts)} newest messages in {maildir}"
     if None in verdicts:
-        remedy = "check that delivery calls `spamnb filter` (see `spamnb recipe`)"
+        remedy = "have delivery call `spamnb filter`, or run `spamnb sweep` (see `spamnb recipe`)"
         yield _fault(f"{verdicts.count(None)} {newest} lack the X-Spamnb header; {remedy}")
     elif Verdict.ERROR in verdicts:
         remedy = "run `spamnb classify` on one, as the delivering user, to see why"

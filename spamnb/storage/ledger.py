@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from spamnb.storage.model_file import NewerFormatError
 from spamnb.tokens import tokenizer
 
 FORMAT = 2
+_VERDICTS_LAST = 90 * 86_400
 _APPLICATION_ID = int.from_bytes(b"spnb")
 # A new ledger is made as an old one is migrated: by the statements of each later format.
 _FORMAT_1 = (
@@ -41,6 +43,12 @@ _FORMAT_2 = (
     "ALTER TABLE messages ADD verdict TEXT",
     "ALTER TABLE messages ADD delivered INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE messages ADD is_guess INTEGER NOT NULL DEFAULT 0",
+    """CREATE TABLE verdicts (
+        identity BLOB PRIMARY KEY, verdict TEXT NOT NULL, time INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    "CREATE INDEX old_verdicts ON verdicts (time)",
+    "CREATE TABLE swept (folder BLOB, name BLOB, PRIMARY KEY (folder, name)) WITHOUT ROWID",
+    "CREATE INDEX copies_of_messages ON copies (identity)",
     "CREATE TABLE roles (folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
     "CREATE TABLE notes (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
     """CREATE TABLE sent (
@@ -247,6 +255,29 @@ class Ledger:
             WHERE delivered >= ? AND verdict NOT NULL GROUP BY 1, 2"""
         return self._run(query, (since,)).fetchall()
 
+    def add_verdicts(self, verdicts: Iterable[tuple[bytes, Verdict]]) -> None:
+        """Note verdicts that no header carries, for long enough that training finds them."""
+        now = int(time.time())
+        self._run("DELETE FROM verdicts WHERE time < ?", (now - _VERDICTS_LAST,))
+        self._run_many(f"INSERT OR REPLACE INTO verdicts VALUES (?, ?, {now})", verdicts)
+
+    def verdict(self, identity: bytes) -> Verdict | None:
+        """Return the verdict that a sweep or the server gave a message."""
+        rows = self._run("SELECT verdict FROM verdicts WHERE identity = ?", (identity,)).fetchall()
+        return Verdict(rows[0][0]) if rows else None
+
+    def swept(self, folder: str) -> set[str]:
+        """Return the names of the messages in a folder that a sweep has judged."""
+        query = "SELECT CAST(group_concat(name, '/') AS BLOB) FROM swept WHERE folder = ?"
+        return set(
+            os.fsdecode(self._run(query, (os.fsencode(folder),)).fetchone()[0] or b"").split("/")
+        )
+
+    def add_swept(self, folder: str, names: Iterable[str]) -> None:
+        """Note that a sweep has judged these messages."""
+        rows = ((os.fsencode(folder), os.fsencode(name)) for name in names)
+        self._run_many("INSERT OR IGNORE INTO swept VALUES (?, ?)", rows)
+
     def keys(self, record: Record) -> Keys | None:
         """Return a message's keys, unless it was removed meanwhile."""
         query = "SELECT keys, sizes FROM tokens WHERE identity = ?"
@@ -268,8 +299,8 @@ class Ledger:
         self._run_many("DELETE FROM messages WHERE identity = ?", rows)
         self._run_many("DELETE FROM tokens WHERE identity = ?", rows)
         if with_copies:
-            gone = set(identities)
-            self.change_copies([copy for copy in self.copies() if copy.identity in gone], [])
+            self._run_many("DELETE FROM copies WHERE identity = ?", rows)
+            self._run_many("DELETE FROM verdicts WHERE identity = ?", rows)
 
     def drop_unlabelled(self, delivered_before: int) -> None:
         """Remove old mail that is gone and never got a label."""
@@ -281,7 +312,7 @@ class Ledger:
     def readmit(self) -> None:
         """Let the next run read the mail again that has left the ledger."""
         self._run(
-            """DELETE FROM copies WHERE label != 'sent'
+            """DELETE FROM copies WHERE label != 'sent' AND signature != ''
             AND identity NOT IN (SELECT identity FROM messages)"""
         )
 
@@ -323,6 +354,11 @@ class Ledger:
         """Return every known place."""
         return [_copy(row) for row in self._run("SELECT * FROM copies").fetchall()]
 
+    def copies_of(self, identity: bytes) -> list[Copy]:
+        """Return the known places of one message."""
+        rows = self._run("SELECT * FROM copies WHERE identity = ?", (identity,)).fetchall()
+        return list(map(_copy, rows))
+
     def signatures(self) -> dict[str, dict[str, str]]:
         """Return what each file was like when it was last seen, by folder and name."""
         found: dict[str, dict[str, str]] = {}
@@ -334,7 +370,7 @@ class Ledger:
 
     def change_copies(self, gone: Iterable[Copy], found: Iterable[Copy]) -> None:
         """Remove some places and record others."""
-        rows = (_copy_row(copy)[:2] for copy in gone)
+        rows = [_copy_row(copy)[:2] for copy in gone]
         self._run_many("DELETE FROM copies WHERE folder = ? AND name = ?", rows)
         query = "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?)"
         self._run_many(query, map(_copy_row, found))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from spamnb import models
 from spamnb import settings as configuration
+from spamnb.accounts import AccountFinder
 from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, ModelError, SpamnbError
 from spamnb.labels import INBOX, SPAM_CLASSES, Role
@@ -77,7 +78,7 @@ def train(
     if base is None and not any(sources):
         raise SpamnbError("nothing to learn; give a Maildir, or --ham PATH and --spam PATH")
     base = _checked_base(base, path)
-    places, given = plan(sources, finder or Finder(), path, sorts=sorts)
+    places, given = plan(sources, finder or AccountFinder(settings), path, sorts=sorts)
     if forwarded:
         # The forwards themselves are the user's own notes, and no later run may learn them.
         places, given = (

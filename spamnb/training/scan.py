@@ -27,7 +27,7 @@ class Scan:
         self._ledger, self._summary, self._progress = ledger, summary, progress
         self._places = [place for place in summary.folders if place.label]
         self._found = Findings(scanned={place.mailbox.address for place in self._places})
-        sizes = [place.mailbox.size for place in self._places]
+        sizes = [place.mailbox.size() for place in self._places]
         self._total = None if None in sizes else sum(filter(None, sizes))
 
     def run(self, jobs: int | None) -> Findings:
@@ -45,7 +45,7 @@ class Scan:
             if isinstance(outcome, MailError):
                 self._count(place, str(outcome))
                 self._summary.problems.append((entry.source, str(outcome)))
-                if entry.problem:
+                if entry.problem and not entry.name:
                     self._found.scanned.discard(place.mailbox.address)
                 continue
             read, flags = outcome
@@ -119,6 +119,7 @@ def remember(ledger: Ledger, lessons: list[tuple[Lesson, Entry]]) -> None:
         for lesson, entry in lessons:
             words |= lesson.words
             new = lesson.record(min(entry.delivered or now, now))
+            new = new._replace(verdict=ledger.verdict(lesson.identity) or new.verdict)
             if (old := ledger.record(lesson.identity)) is None:
                 ledger.put(new, lesson.keys)
                 continue

@@ -38,11 +38,12 @@ def opened(
     sorts: bool | None = None,
     create: bool = False,
     repair: bool = False,
+    checks_model: bool = True,
 ) -> Iterator["Store"]:
     """Open a model for training. `sorts` demands a kind; `repair` accepts a damaged model."""
     real_path, ledger_path = os.path.realpath(path), model_file.ledger_beside(path)
     has_model = os.path.exists(real_path)
-    if has_model:
+    if has_model and checks_model:
         try:
             models.open_model(path, whole=True)
         except ModelError as error:

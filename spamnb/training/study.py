@@ -91,7 +91,7 @@ class Student:
         return Lesson(
             identity.identify(message),
             identity.arrival(message, int(time.time())),
-            stamped_verdict(message.headers),
+            stamped_verdict(message),
             senders.author_key(message.headers),
             tokenizer.all_keys(tokens),
             words,

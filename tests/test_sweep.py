@@ -1,0 +1,299 @@
+"""`sweep` and IMAP, with Dovecot, mbsync and notmuch."""
+
+import json
+import os
+import subprocess
+import time
+
+import pytest
+
+import spamnb
+from spamnb.mail.headers import Message
+from spamnb.mail.identity import identify
+from spamnb.mailboxes import imap
+from tests import accounts
+from tests.accounts import LOGIN
+from tests.bench import sweeps
+from tests.support import (
+    HAM,
+    SPAM,
+    SPAMNB,
+    UNSURE,
+    demo_mail,
+    error,
+    output,
+    program,
+    put,
+    records,
+    require,
+    run,
+)
+
+SPAMS = [SPAM + b"%d\n" % number for number in range(8)]
+
+
+def state(raw):
+    record = records(spamnb.settings.model_path()).get(identify(Message(raw)))
+    return record and record.label + "!" * bool(record.corrected)
+
+
+def junked(maildir):
+    return {path.read_bytes(): path for path in maildir.glob(".Junk/*/*.spamnb*")}
+
+
+@pytest.fixture
+def inbox(model, maildir):
+    for path in maildir.glob("**/cur/*"):
+        path.rename(f"{path}:2,S")
+    return maildir
+
+
+def test_only_untouched_spam_moves_and_each_message_is_judged_once(inbox):
+    put(inbox, "dovecot-keywords", b"0 $NotJunk\n1 Work\n2 Home\n")
+    put(inbox, ".Junk/dovecot-keywords", b"0 Work\n")
+    names = [
+        "new/0,U=7",
+        "cur/1,S=9,U=8,FMD5=ab:2,Pbc",
+        "cur/2:2,S",
+        "cur/3:2,F",
+        "cur/4:2,R",
+        "cur/5:2,a",
+    ]
+    for name, raw in zip([*names, "new/h", "new/u"], [*SPAMS[:6], HAM, UNSURE], strict=True):
+        put(inbox, name, raw)
+    assert output("sweep", "--dry-run", inbox).endswith(
+        "4 judged, 2 would be moved to the junk folder\n"
+    )
+    assert not junked(inbox)
+    *moved, count = output("sweep", inbox).splitlines()
+    assert count == "4 judged, 2 moved to the junk folder" and "Cheap v1agra" in moved[0]
+    found = junked(inbox)
+    assert [
+        found[raw].parent.name + found[raw].name.partition(".spamnb")[2] for raw in SPAMS[:2]
+    ] == ["new", "cur,S=9:2,Pa"]
+    assert output("sweep", inbox).startswith("0 judged") and output("sweep", "--quiet", inbox) == ""
+    (line,) = map(json.loads, output("sweep", "--read", "--json", inbox).splitlines()[-1:])
+    assert set(junked(inbox)) == set(SPAMS[:3]) and "verdict" in line
+
+
+@pytest.mark.parametrize("trained_between", [False, True])
+def test_a_sweep_teaches_nothing_and_a_move_back_is_a_correction(inbox, trained_between):
+    for number, raw in enumerate([*SPAMS[:2], HAM]):
+        put(inbox, f"new/{number}", raw)
+    output("sweep", inbox)
+    if trained_between:
+        assert "3 skipped: waiting" in output("train", inbox)
+    junked(inbox)[SPAMS[0]].rename(inbox / "new/back")
+    assert output("sweep", inbox).startswith("0 judged")
+    output("train", inbox)
+    assert [state(raw) for raw in (*SPAMS[:2], HAM)] == ["ham!", None, None]
+
+
+def test_an_inbox_full_of_unread_spam_comes_clean(maildir):
+    spam = [raw + b"again\n" for raw in demo_mail()[1]]
+    for number, raw in enumerate(spam):
+        put(maildir, f"new/{number}", raw)
+    output("train", maildir)
+    output("sweep", maildir)
+    assert set(junked(maildir)) == set(spam)
+    assert "28 ham, 28 spam" in output("train", maildir)
+    assert "is being swept" in run("doctor").stdout.decode()
+
+
+def test_a_senders_own_stamp_neither_stops_a_sweep_nor_counts_as_a_rescue(inbox):
+    put(inbox, ".Junk/new/1", b"X-Spamnb: spam\n" + SPAMS[0])
+    put(inbox, "new/1", b"Received: by mx.example.net\nX-Spamnb: spam\n" + SPAM)
+    output("train", inbox)
+    assert state(SPAM) != "ham!" and "1 moved" in output("sweep", inbox)
+
+
+def test_without_a_junk_folder_nothing_moves(model, home):
+    path = put(home, "Maildir/new/1", SPAM)
+    assert "make one named Junk" in error("sweep", "Maildir") and path.exists()
+
+
+def test_notmuch_tags_the_spam_and_only_that(inbox, home, monkeypatch):
+    ids = [b'<a" or id:"b@c>', b"<100% (odd)@c>", b""]
+    for number, name in enumerate(ids):
+        put(
+            inbox,
+            f"new/{number}",
+            SPAMS[number].replace(b"Message-ID:", b"Message-ID: %b\nOld:" % name),
+        )
+    put(inbox, "new/h", HAM)
+    config = f"[database]\npath={inbox}\n[new]\ntags=inbox\n"
+    monkeypatch.setenv("NOTMUCH_CONFIG", str(put(home, "notmuch", config.encode())))
+    put(inbox, ".notmuch/hooks/post-new", run("recipe", "notmuch").stdout).chmod(0o755)
+    subprocess.run([program("notmuch"), "new"], check=True, capture_output=True)
+    found = subprocess.check_output(
+        ["notmuch", "search", "--output=files", "tag:spam and not tag:inbox"]
+    )
+    assert sorted(os.path.basename(line) for line in found.split()) == [b"0", b"1", b"2"]
+    output("train", inbox)
+    assert not junked(inbox) and "28 ham, 28 spam" in output("status")
+
+
+@pytest.fixture
+def account(request, shallow_folder, monkeypatch):
+    require(os.geteuid() == 0, "root, to run Dovecot")
+    monkeypatch.setenv("SSL_CERT_FILE", str(shallow_folder / "cert.pem"))
+    with accounts.account(shallow_folder, getattr(request, "param", "")) as opened:
+        for folder, messages in zip(("INBOX", "Nonsense"), demo_mail(), strict=True):
+            for raw in messages:
+                opened.append(folder, raw, "\\Seen")
+        yield opened
+
+
+def test_train_sweep_and_eval_on_an_account(account, home):
+    for name in ("Gelöscht", "Lists.Odd"):
+        account.client.create_folder(name)
+    account.append("INBOX", SPAMS[1], "$Junk")
+    roles = output("train", "--dry-run", account.url, *LOGIN, "--spam", "Lists/Odd").splitlines()
+    assert [line.split()[0] for line in roles] == ["skip", "ham", "spam", "spam"]
+    assert "28 ham, 29 spam" in output("train", account.url, *LOGIN)
+    for raw in (SPAM, HAM):
+        account.append("INBOX", raw)
+    before = account.messages("INBOX") | account.messages("Nonsense")
+    config = f'[accounts.home]\nurl = "{account.url}"\npassword_command = "echo secret"\n'
+    put(home, ".config/spamnb/config.toml", config.encode())
+    assert "3 judged, 2 moved" in output("sweep", "home")
+    assert SPAM in account.messages("Nonsense") and SPAM not in account.messages("INBOX")
+    assert account.messages("INBOX") | account.messages("Nonsense") == before
+    assert "0 new" in output("train", account.url)
+    assert "junked 0 of" in output("eval", "home")
+    assert b"is being swept" in run("doctor").stdout
+    assert not any(
+        b"secret" in file.read_bytes() for file in (home / ".local/share/spamnb").iterdir()
+    )
+
+
+def test_a_new_uidvalidity_relearns_and_moves_nothing_twice(account):
+    output("train", account.url, *LOGIN)
+    for raw in SPAMS[:2]:
+        account.append("INBOX", raw)
+    output("sweep", account.url, *LOGIN)
+    account.client.select_folder("Nonsense")
+    account.client.move(account.client.search()[-2:-1], "INBOX")
+    account.client.unselect_folder()
+    for name in ("INBOX", "Nonsense"):
+        command = [
+            program("doveadm"),
+            "-c",
+            account.folder / "dovecot.conf",
+            "mailbox",
+            "update",
+            "-u",
+            "user",
+        ]
+        subprocess.run([*command, "--uid-validity", "77", name], check=True)
+    assert "0 moved" in output("sweep", account.url, *LOGIN)
+    assert "1 new, 0 relabelled, 56 already known" in output("train", account.url, *LOGIN)
+    assert (state(SPAMS[0]), state(SPAMS[1])) == ("ham!", None)
+
+
+def test_secrets_and_certificates(account, model, monkeypatch):
+    assert "hunter2" not in error("train", account.url.replace("user@", "user:hunter2@"))
+    said = error("train", account.url, "--password-command", "echo hünter2")
+    assert "refused the login" in said and "nter2" not in said
+    assert "--password-command" in error("train", account.url)
+    assert "not trusted" in error("train", account.url.replace("localhost", "127.0.0.1"), *LOGIN)
+    assert "known" in output("train", f"imap://user@127.0.0.1:{account.plain_port}", *LOGIN)
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert "not trusted" in error("sweep", account.url, *LOGIN)
+    monkeypatch.setattr(imap, "_is_loopback", lambda _host: False)
+    with pytest.raises(spamnb.SpamnbError, match="not trusted"):  # so STARTTLS came first
+        spamnb.train(f"imap://user@localhost:{account.plain_port}")
+
+
+@pytest.mark.parametrize("account", ["auth_mechanisms = plain xoauth2\n"], indirect=True)
+def test_a_token_logs_in(account):
+    assert "56 new" in output("train", account.url, "--token-command", "echo secret")
+
+
+@pytest.mark.parametrize(
+    ("account", "stays"),
+    [(sweeps.CAPABILITIES[1], False), ("imap_capability = IMAP4rev1 SPECIAL-USE\n", True)],
+    indirect=["account"],
+)
+def test_without_move_only_the_spam_is_expunged(account, model, stays):
+    account.append("INBOX", HAM, "\\Deleted")
+    account.append("INBOX", SPAM)
+    done = run("sweep", account.url, *LOGIN, check=0)
+    left = account.messages("INBOX")
+    assert SPAM in account.messages("Nonsense") and HAM in left
+    assert (SPAM in left) == (b"cannot expunge" in done.stderr) == stays
+
+
+QUOTA = (
+    sweeps.CAPABILITIES[1]
+    + "mail_plugins = quota\nplugin {\n quota = maildir\n quota_rule = *:messages=57\n}\n"
+)
+
+
+@pytest.mark.parametrize("account", [QUOTA], indirect=True)
+def test_a_full_quota_loses_nothing(account, model):
+    account.append("INBOX", SPAM)
+    assert b"would not move it" in run("sweep", account.url, *LOGIN, check=3).stderr
+    assert account.messages("INBOX")[SPAM] == set()
+    output("train", account.url, *LOGIN)
+    assert state(SPAM) is None
+
+
+def soon(condition):
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_watch_moves_new_spam_learns_from_moves_and_reconnects(account, model):
+    process = subprocess.Popen(
+        [SPAMNB, "sweep", "--watch", account.url, *LOGIN], stderr=subprocess.PIPE
+    )
+    try:
+        account.append("INBOX", SPAM)
+        assert soon(lambda: SPAM in account.messages("Nonsense"))
+        account.client.select_folder("Nonsense")
+        account.client.move(account.client.search()[-1:], "INBOX")
+        assert soon(lambda: state(SPAM) == "ham!") and SPAM in account.messages("INBOX")
+        account.client.logout()
+        kick = [program("doveadm"), "-c", account.folder / "dovecot.conf", "kick", "user"]
+        subprocess.run(kick, check=True, capture_output=True)
+        assert b"trying again" in process.stderr.readline()
+        path = put(account.folder / "home/Maildir", "new/later", demo_mail()[1][0] + b"again\n")
+        assert soon(lambda: len(list(account.folder.glob("home/Maildir/.Nonsense/*/*"))) == 29)
+        assert not path.exists()
+    finally:
+        process.terminate()
+    assert process.wait() == 0
+
+
+def test_mbsync_carries_a_sweep_up_and_a_rescue_down(account, home):
+    config = f"""IMAPStore far\nHost localhost\nPort {account.port}\nUser user\nPass secret\nSSLType IMAPS
+CertificateFile {account.folder}/cert.pem\n\nMaildirStore near\nPath {home}/Mail/\nInbox {home}/Mail/INBOX
+SubFolders Verbatim\n\nChannel all\nFar :far:\nNear :near:\nPatterns *\nCreate Both\nExpunge Both\nSyncState *\n"""
+    put(home, ".mbsyncrc", config.encode())
+    (home / "Mail").mkdir()
+    subprocess.run([program("mbsync"), "-a"], check=True, capture_output=True)
+    output("train", "Mail", "--spam", "Nonsense")
+    script = put(home, "sync", run("recipe", "mbsync", "--maildir", "Mail").stdout)
+    account.append("INBOX", SPAM)
+    subprocess.run(["sh", script], check=True, capture_output=True)
+    assert [len(account.messages(name)) for name in ("INBOX", "Nonsense")] == [28, 29]
+    account.client.select_folder("Nonsense")
+    account.client.move(account.client.search(["UNSEEN"]), "INBOX")
+    subprocess.run(["sh", script], check=True, capture_output=True)
+    assert [len(account.messages(name)) for name in ("INBOX", "Nonsense")] == [29, 28]
+    assert state(SPAM) == "ham!"
+
+
+@pytest.mark.parametrize("capabilities", sweeps.CAPABILITIES, ids=["move", "copy"])
+def test_sweeps_that_are_killed_or_cut_off_lose_nothing(capabilities):
+    require(os.geteuid() == 0, "root, to run Dovecot")
+    assert sweeps.interrupted(8, capabilities)["failures"] == 0
+
+
+def test_a_second_training_fetches_no_bodies():
+    require(os.geteuid() == 0, "root, to run Dovecot")
+    assert sweeps.second_training(500) == [500, 0]
