@@ -12,7 +12,7 @@ from imapclient import IMAPClient
 from tests import delivery_agents
 from tests.support import program
 
-LOGIN = ("--password-command", "echo secret")
+LOGIN = ("--password-command", "echo s3cr3t")
 
 
 class Account(NamedTuple):
@@ -96,7 +96,7 @@ namespace inbox {{
     with delivery_agents.dovecot(folder, settings + extra):
         context = ssl.create_default_context(cafile=certificate)
         client = IMAPClient("localhost", port, ssl_context=context)
-        client.login("user", "secret")
+        client.login("user", "s3cr3t")
         try:
             yield Account(f"imaps://user@localhost:{port}", port, plain_port, client, folder)
         finally:

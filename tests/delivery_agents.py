@@ -10,7 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from tests.support import ROOT, SPAMNB, program, put
 
@@ -60,7 +60,7 @@ mail_location = maildir:{folder}/home/Maildir
 first_valid_uid = 1
 passdb {{
   driver = static
-  args = password=secret
+  args = password=s3cr3t
 }}
 userdb {{
   driver = static
@@ -106,8 +106,9 @@ def dovecot(folder, extra=""):
         while not (folder / "log").exists() or b"starting up" not in (folder / "log").read_bytes():
             assert process.poll() is None, "Dovecot did not start"
             time.sleep(0.05)
-        with SocketIMAP(str(folder / "imap")) as imap:
-            imap.login("user", "secret")
+        imap = SocketIMAP(str(folder / "imap"))
+        with closing(imap.socket()):  # without a farewell: a test may have cut it off
+            imap.login("user", "s3cr3t")
             yield imap
     finally:
         process.terminate()

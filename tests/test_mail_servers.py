@@ -49,7 +49,7 @@ def test_postfix_with_the_milter(site, maildir):
     recipe = files_of(output("recipe", "postfix").replace("/etc/postfix", str(site)))
     port, nobody = free_port(), pwd.getpwnam("nobody")
     main = f"""compatibility_level = 3.6
-queue_directory = {site}/queue\ndata_directory = {site}/data\nmaillog_file = /dev/stdout
+queue_directory = {site}/queue\ndata_directory = {site}/data\nmaillog_file = {site}/log\nmaillog_file_prefixes = {site}
 myhostname = mx.example.net\nmydestination =\ninet_interfaces = 127.0.0.1\ninet_protocols = ipv4
 alias_maps =\nsmtpd_peername_lookup = no\nsmtp_dns_support_level = disabled
 default_transport = error\nrelay_transport = error\nvirtual_mailbox_domains = example.net
@@ -108,11 +108,12 @@ primary_hostname = mx.example.net\nkeep_environment =\nhost_lookup =\ntls_advert
 acl_smtp_rcpt = accept\nacl_smtp_data = data\nbegin acl\ndata:
 {acl_change(recipe["the top of the DATA ACL"])}\n  accept
 begin routers\nall:\n driver = accept\n transport = box
-begin transports\nbox:\n driver = appendfile\n directory = {site}/mail\n maildir_format\n user = nobody
+begin transports\nbox:\n driver = appendfile\n directory = {site}/mail\n maildir_format\n user = Debian-exim
 """
     command = [program("exim4"), "-C", put(site, "exim.conf", config.encode()), "-odi", "-bs"]
     (site / "spool").mkdir()
-    os.chown(site / "spool", *pwd.getpwnam("Debian-exim")[2:4])
+    for folder in ("spool", "mail"):  # given its own configuration, Exim gives up root
+        os.chown(site / folder, *pwd.getpwnam("Debian-exim")[2:4])
     dialogue = (
         b"HELO a.example\nMAIL FROM:<a@example.org>\nRCPT TO:<you@example.net>\nDATA\n%b.\nQUIT\n"
     )

@@ -89,6 +89,16 @@ def test_a_sweep_teaches_nothing_and_a_move_back_is_a_correction(inbox, trained_
     assert [state(raw) for raw in (*SPAMS[:2], HAM)] == ["ham!", None, None]
 
 
+def test_a_rescue_counts_though_training_met_the_message_in_neither_folder(inbox, home):
+    put(inbox, "new/1", SPAM)
+    output("sweep", inbox)
+    on_its_way = junked(inbox)[SPAM].rename(home / "moving")
+    output("train", inbox)
+    on_its_way.rename(inbox / "new/back")
+    output("train", inbox)
+    assert state(SPAM) == "ham!"
+
+
 def test_an_inbox_full_of_unread_spam_comes_clean(maildir):
     spam = [raw + b"again\n" for raw in demo_mail()[1]]
     for number, raw in enumerate(spam):
@@ -154,7 +164,7 @@ def test_train_sweep_and_eval_on_an_account(account, home):
     for raw in (SPAM, HAM):
         account.append("INBOX", raw)
     before = account.messages("INBOX") | account.messages("Nonsense")
-    config = f'[accounts.home]\nurl = "{account.url}"\npassword_command = "echo secret"\n'
+    config = f'[accounts.home]\nurl = "{account.url}"\npassword_command = "echo s3cr3t"\n'
     put(home, ".config/spamnb/config.toml", config.encode())
     assert "3 judged, 2 moved" in output("sweep", "home")
     assert SPAM in account.messages("Nonsense") and SPAM not in account.messages("INBOX")
@@ -163,7 +173,7 @@ def test_train_sweep_and_eval_on_an_account(account, home):
     assert "junked 0 of" in output("eval", "home")
     assert b"is being swept" in run("doctor").stdout
     assert not any(
-        b"secret" in file.read_bytes() for file in (home / ".local/share/spamnb").iterdir()
+        b"s3cr3t" in file.read_bytes() for file in (home / ".local/share/spamnb").iterdir()
     )
 
 
@@ -207,7 +217,7 @@ def test_secrets_and_certificates(account, model, monkeypatch):
 
 @pytest.mark.parametrize("account", ["auth_mechanisms = plain xoauth2\n"], indirect=True)
 def test_a_token_logs_in(account):
-    assert "56 new" in output("train", account.url, "--token-command", "echo secret")
+    assert "56 new" in output("train", account.url, "--token-command", "echo s3cr3t")
 
 
 @pytest.mark.parametrize(
@@ -270,7 +280,7 @@ def test_watch_moves_new_spam_learns_from_moves_and_reconnects(account, model):
 
 
 def test_mbsync_carries_a_sweep_up_and_a_rescue_down(account, home):
-    config = f"""IMAPStore far\nHost localhost\nPort {account.port}\nUser user\nPass secret\nSSLType IMAPS
+    config = f"""IMAPStore far\nHost localhost\nPort {account.port}\nUser user\nPass s3cr3t\nSSLType IMAPS
 CertificateFile {account.folder}/cert.pem\n\nMaildirStore near\nPath {home}/Mail/\nInbox {home}/Mail/INBOX
 SubFolders Verbatim\n\nChannel all\nFar :far:\nNear :near:\nPatterns *\nCreate Both\nExpunge Both\nSyncState *\n"""
     put(home, ".mbsyncrc", config.encode())

@@ -87,7 +87,8 @@ def settle(ledger: Ledger, found: Findings, summary: Summary) -> None:
             _count(summary, seen, old, new, run)
         for identity, arrived, sent in found.letters:
             is_changed |= ledger.add_sent(identity, sent, arrived, run.generation)
-        vanished = [records[i] for i in _update_copies(ledger, found, earlier, records, run)]
+        left = _update_copies(ledger, found, earlier, records, run)
+        vanished = [records[identity] for identity in left if identity in records]
         unwanted = [record for record in vanished if policy.is_unwanted(record, run)]
         for record in unwanted:
             ledger.put(record._replace(label=None, corrected=0, is_guess=False))
@@ -138,7 +139,8 @@ def _update_copies(
                 current.add(copy if copy.folder in run.scanned else copy._replace(signature=""))
     missing = {c for c in old - current if c.folder in run.scanned or c.folder not in run.existing}
     # The last known place of a message stays, so that a later move can be told.
-    last = {c for c in missing if c.identity in records and c.identity not in found.sightings}
+    unseen = (copy for copy in missing if copy.identity not in found.sightings)
+    last = {copy for copy in unseen if copy.identity in records or ledger.verdict(copy.identity)}
     remembered = {copy._replace(is_there=False) for copy in last}
     ledger.change_copies(missing - remembered, (current | remembered) - old)
     elsewhere = {copy.identity for copy in old - missing if copy.is_there}
