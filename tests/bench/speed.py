@@ -10,13 +10,15 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from functools import partial
+from itertools import count, cycle, islice
+from pathlib import Path
 from statistics import median, quantiles
 
 import spamnb
 from tests.bench import common
 from tests.bench.common import SPAMNB
-from tests.support import put
+from tests.support import HAM, put
 from tests.test_server import ask, request, serving
 
 PYTHON = [sys.executable, "-c", "import click, numpy"]
@@ -34,7 +36,7 @@ def timed(command, stdin=os.devnull):
     return wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def side_by_side(work, ours, peer, theirs, target, repeats):
+def side_by_side(work, ours, peer, theirs, repeats):
     """Alternate the two, so that both meet the same machine, and compare the medians."""
     runs = [(ours(), theirs()) for _ in range(repeats)]
     sides = [[median(run[side][part] for run in runs) for part in (0, 1)] for side in (0, 1)]
@@ -42,7 +44,7 @@ def side_by_side(work, ours, peer, theirs, target, repeats):
         f"{wall:.2f} s ({cpu:.2f})" if wall > 0.9 else f"{1000 * wall:.1f} ms ({1000 * cpu:.1f})"
         for wall, cpu in sides
     ]
-    return work, shown[0], f"{peer}: {shown[1]}", f"{sides[0][0] / sides[1][0]:.2f}", target
+    return work, shown[0], f"{peer}: {shown[1]}", f"{sides[0][0] / sides[1][0]:.2f}"
 
 
 def multiplied(mail, folder, copies):
@@ -64,70 +66,98 @@ def multiplied(mail, folder, copies):
             )
 
 
-def rows(folder, mail):
-    maildir, model, large = (
-        folder / "Maildir",
-        folder / "small/model.npz",
-        folder / "large/model.npz",
-    )
-    paths = [
-        put(maildir / (".Junk" * is_spam), f"cur/{path.name}", path.read_bytes())
-        for is_spam, path in mail
-    ]
-    for name, labels in (("ham", [0]), ("spam", [1]), ("all", [0, 1])):
-        put(
-            folder,
-            name,
-            "".join(
-                f"{p}\n" for p, (label, _) in zip(paths, mail, strict=True) if label in labels
-            ).encode(),
-        )
-    peer = common.Bogofilter(folder / "peer").command
+def command(*words, stdin=os.devnull):
+    return lambda: timed(words, stdin)
 
-    def train(store, path):
-        shutil.rmtree(path.parent, ignore_errors=True)
-        return timed([SPAMNB, "train", store, "--model", path])
+
+def on_each(paths, *words):
+    remaining = cycle(paths)
+    return lambda: timed(words, next(remaining))
+
+
+def train(store, model):
+    shutil.rmtree(model.parent, ignore_errors=True)
+    return timed([SPAMNB, "train", store, "--model", model])
+
+
+def throughput(socket, messages, clients):
+    began = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        assert all(b"EX_OK" in answer for answer in pool.map(partial(ask, socket), messages))
+    return len(messages) / (time.perf_counter() - began)
+
+
+def everyday(folder, mail, name):
+    """Train on some mail, and classify it in each way that there is."""
+    maildir, model = folder / "Maildir", folder / "small/model.npz"
+    paths = [
+        put(maildir / (".Junk" * is_spam), f"cur/{number}:2,S", path.read_bytes())
+        for number, (is_spam, path) in enumerate(mail)
+    ]
+    for listing, labels in (("-n", [0]), ("-s", [1]), ("all", [0, 1])):
+        chosen = (path for path, (label, _) in zip(paths, mail, strict=True) if label in labels)
+        put(folder, listing, "".join(f"{path}\n" for path in chosen).encode())
+    peer = common.Bogofilter(folder / "peer").command
 
     def peer_train():
         shutil.rmtree(folder / "peer", ignore_errors=True)
-        runs = [
-            timed([*peer, "-b", flag], folder / name)
-            for flag, name in (("-n", "ham"), ("-s", "spam"))
-        ]
+        runs = [timed([*peer, "-b", flag], folder / flag) for flag in ("-n", "-s")]
         return tuple(map(sum, zip(*runs, strict=True)))
 
-    def command(*words, stdin=os.devnull):
-        return lambda: timed(words, stdin)
-
-    def on_each(*words):
-        remaining = iter(paths)
-        return lambda: timed(words, next(remaining))
-
-    yield side_by_side(
-        "Train on 6,046 messages", lambda: train(maildir, model), "bogofilter", peer_train, 3, 5
-    )
+    work = f"Train on {len(mail):,} {name}"
+    yield side_by_side(work, partial(train, maildir, model), "bogofilter", peer_train, 5)
     again = command(SPAMNB, "train", maildir, "--model", model)
-    yield side_by_side("The same again", again, "bogofilter's training", peer_train, 0.4, 3)
-    ours, theirs = (
-        command(SPAMNB, "classify", maildir, "--model", model),
-        command(*peer, "-b", "-T", stdin=folder / "all"),
-    )
-    yield side_by_side("Classify 6,046 messages", ours, "bogofilter", theirs, 1.5, 5)
+    yield side_by_side("The same again", again, "bogofilter's training", peer_train, 3)
+    ours = command(SPAMNB, "classify", maildir, "--model", model)
+    theirs = command(*peer, "-b", "-T", stdin=folder / "all")
+    yield side_by_side("Classify them", ours, "bogofilter", theirs, 5)
     with serving("--socket", folder / "socket", "--model", model) as (_process, socket):
         time.sleep(1)
-        ours = on_each("spamc", "-x", "-c", "-U", socket)
-        yield side_by_side(
-            "One message through spamc", ours, "bogofilter", on_each(*peer), 1.5, 500
+        ours = on_each(paths, "spamc", "-x", "-c", "-U", socket)
+        yield side_by_side("One through spamc", ours, "bogofilter", on_each(paths, *peer), 250)
+        asked = [request(b"CHECK", path.read_bytes()) for path in islice(cycle(paths), 1000)]
+        rates = [[throughput(socket, asked, clients) for clients in (32, 1)] for _ in range(3)]
+        many, one = map(median, zip(*rates, strict=True))
+        yield (
+            "Served to 32 clients",
+            f"{many:.0f}/s",
+            f"one client: {one:.0f}/s",
+            f"{many / one:.2f}",
         )
+    if name != "old messages":
+        paths = sorted(paths, key=lambda path: abs(path.stat().st_size - 60_000))[:10]
+    ours = on_each(paths, SPAMNB, "filter", "--model", model)
+    work = "One cold `filter`" + " of 60 kB" * (len(paths) == 10)
+    yield side_by_side(work, ours, "importing click and numpy", command(*PYTHON), 40)
+
+
+def templates():
+    """Label every other one spam, so that there is a model to train."""
+    found = sorted(common.CORPORA.glob("modern/unfamiliar/[nt]*/*"))
+    return [(number % 2, path) for number, path in enumerate(found)]
+
+
+def idle_sweep(folder, model):
+    for number in range(50_000):
+        put(folder, f"cur/{number}.M1P1.host,S=9:2,{'S' * bool(number % 50)}", HAM)
+    (folder / ".Junk/cur").mkdir(parents=True)
+    ours = command(SPAMNB, "sweep", folder, "--model", model)
+    ours()
+
+    def theirs():
+        runs = timed(["ls", "-f", folder / "cur"]), timed([SPAMNB, "--version"])
+        return tuple(map(sum, zip(*runs, strict=True)))
+
+    return side_by_side("A sweep of 50,000, none new", ours, "`ls -f` and start-up", theirs, 9)
+
+
+def rows(folder, mail):
+    model, large = folder / "small/model.npz", folder / "large/model.npz"
+    paths = [path for _is_spam, path in mail]
+    yield from everyday(folder / "today", templates(), "HTML templates and notices")
+    yield from everyday(folder, mail, "old messages")
+    yield idle_sweep(folder / "idle", folder / "today/small/model.npz")
     cold = (SPAMNB, "filter", "--model")
-    yield side_by_side(
-        "One cold `filter`",
-        on_each(*cold, model),
-        "importing click and numpy",
-        command(*PYTHON),
-        0.85,
-        100,
-    )
     multiplied(mail, folder / "6000", 1)
     multiplied(mail, folder / "60000", 10)
     peaks = []
@@ -141,21 +171,19 @@ def rows(folder, mail):
         train_large,
         "6,000",
         lambda: train(folder / "6000", folder / "s/model.npz"),
-        12,
         1,
     )
     yield f"{row[0]} (peak {peaks[0][2]:.0f} MB)", *row[1:]
     yield side_by_side(
         "Cold `filter`, model of 60,000",
-        on_each(*cold, large),
+        on_each(paths, *cold, large),
         "model of 6,046",
-        on_each(*cold, model),
-        1,
-        100,
+        on_each(paths, *cold, model),
+        40,
     )
-    learn = on_each(SPAMNB, "train", "--ham", "-", "--model", large)
+    learn = on_each(paths, SPAMNB, "train", "--ham", "-", "--model", large)
     yield side_by_side(
-        "Learn one, 60,000 known", learn, "importing click and numpy", command(*PYTHON), 5, 15
+        "Learn one, 60,000 known", learn, "importing click and numpy", command(*PYTHON), 15
     )
 
 
@@ -196,8 +224,10 @@ def list_of(path):
 
 
 def resident(process):
-    with open(f"/proc/{process.pid}/statm") as status:
-        return int(status.read().split()[1]) * 4096 >> 20
+    """Return the megabytes of a server and its workers, with shared pages counted once."""
+    workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    maps = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (process.pid, *workers))
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", maps, re.MULTILINE))) >> 10
 
 
 def load(folder, mail):
@@ -248,7 +278,7 @@ def main():
     compileall.compile_dir(common.ROOT / "spamnb", quiet=1)  # as an installation would
     mail = common.read_index("spamassassin")
     with common.scratch() as folder:
-        common.table(("Work", "spamnb (CPU)", "Peer (CPU)", "Ratio", "Target"), rows(folder, mail))
+        common.table(("Work", "spamnb (CPU)", "Peer (CPU)", "Ratio"), rows(folder, mail))
         corrections(folder, mail)
         load(folder, mail)
 
