@@ -1,5 +1,6 @@
 """Spreading work over the cores, in order and in bounded memory."""
 
+import gc
 import os
 import signal
 from collections import deque
@@ -109,6 +110,7 @@ def _start_worker(work: Callable[[Any], Any], stopping: Any) -> None:
 
     global _work, _stopping
     _work, _stopping = work, stopping
+    gc.freeze()  # a collection would touch, and so copy, every page shared with the parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
 

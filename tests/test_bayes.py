@@ -101,7 +101,7 @@ def test_the_prior_cancels_a_lean_towards_spam_and_gives_no_credit():
 
 
 def test_good_words_rescue_only_what_the_rest_leaves_in_doubt():
-    assert formula.padding(FIELDS, [-9.0, 2.0, 0.0]) == formula.padding(FIELDS, [6.0, -9.0, 0]) == 0
+    assert formula.padding(FIELDS, [-9.0, 1.5, 0.0]) == formula.padding(FIELDS, [6.0, -9.0, 0]) == 0
     assert formula.padding(FIELDS, [-9.0, 5.0, 0.0]) == 9
 
 

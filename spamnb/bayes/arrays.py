@@ -84,9 +84,9 @@ def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
         return np.unique(keys, return_inverse=True)
     is_first = np.ones(len(keys), np.bool_)
     is_first[1:] = ordered[1:] != ordered[:-1]
-    rows = np.empty(len(keys), np.intp)
-    rows[order] = is_first.cumsum() - 1
-    return ordered[is_first], rows
+    rows = np.empty(len(keys), np.int32)  # scattering waits on memory, so half the size is faster
+    rows[order] = is_first.cumsum(dtype=np.int32) - 1
+    return ordered[is_first], rows.astype(np.intp)
 
 
 def by_field(

@@ -47,6 +47,7 @@ def run_safely(run: Callable[[list[str]], int]) -> NoReturn:
         # Output that could not be written would fail again at exit, and change the code.
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.close()
+    gc.freeze()  # or leaving would begin with a search of every object for cycles
     sys.exit(code)
 
 

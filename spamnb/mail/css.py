@@ -49,6 +49,7 @@ _GEOMETRY = re.compile(
     r"|(?:-\w+-)?box-shadow"
 )
 _NOISE = re.compile(r"""/\*.*?(?:\*/|\Z)|(url)\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""", re.DOTALL)
+_OPENERS = frozenset("{}\"'\\")
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,5})\s?|([a-z]))")
 _NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,2})?"
 _LENGTH = re.compile(rf"(?<![\w.#])({_NUMBER})([a-z%]*)")
@@ -123,11 +124,10 @@ def declarations(css: str) -> Declarations:
 
 @lru_cache(maxsize=1 << 14)
 def _declaration(text: str) -> tuple[tuple[str, str], ...]:
-    name, _, value = (" ".join(part.split()) for part in text.partition(":"))
-    value, bang, priority = (part.strip() for part in value.partition("!"))
-    if any(text.count(pair[0]) != text.count(pair[1]) for pair in ("()", "[]")) or set(text) & set(
-        "{}\"'\\"
-    ):
+    name, _, value = map(str.strip, " ".join(text.split()).partition(":"))
+    value, bang, priority = map(str.strip, value.partition("!"))
+    is_balanced = text.count("(") == text.count(")") and text.count("[") == text.count("]")
+    if not is_balanced or not _OPENERS.isdisjoint(text):
         return ((MAYBE, "1"),)  # it may swallow the declarations after it
     if not value or priority not in ("", "important") or (bang and not priority):
         return ()

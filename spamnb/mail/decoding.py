@@ -47,12 +47,11 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
         return data.decode(label, "replace")
     encoding = webencodings.lookup(label) if "ascii" not in label else None
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        from chardetng_py import detect
+        import chardet
 
-        encoding = webencodings.lookup(
-            detect(data[:65536], allow_utf8=True).replace("cp", "windows-")
-        )
-    text: str = webencodings.decode(data, encoding or "utf-8")[0]
+        guess = chardet.detect(data[:65536], encoding_era=chardet.EncodingEra.MODERN_WEB)
+        return data.decode(guess["encoding"] or "cp1252", "replace").removeprefix("\ufeff")
+    text: str = webencodings.decode(data, encoding)[0]
     return text
 
 

@@ -47,7 +47,7 @@ class Message:
         limits.check_size(len(raw))
         if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise MailError("the file is UTF-16 text, not mail; save the original message again")
-        data = raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
+        data = raw.replace(b"\r\n" if b"\n" in raw else b"\r", b"\n") if b"\r" in raw else raw
         data = data.removeprefix(BYTE_ORDER_MARK).lstrip(b"\n")
         if envelope := ENVELOPE.match(data):
             data = data[envelope.end() :]

@@ -37,7 +37,7 @@ _FEATURE = re.compile(
 _SETTLED = {"(prefers-color-scheme:dark)": False, "(-webkit-min-device-pixel-ratio:0)": True}
 _SETTLED |= {"screen": True, "all": True, "": True}
 _CLASS = re.compile(rf"\.({_NAME})(?![^\[]*\])")
-_MOST_VARIABLES, _LEAST_RULE_SIZE = 100, 50
+_MOST_VARIABLES, _LEAST_RULE_SIZE, _LONGEST_QUERY = 100, 50, 500
 
 
 def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) -> str | None:
@@ -48,7 +48,7 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
         text = _NOISE.sub(_without_noise, sheet.text())
         if not content.is_within(limits.STYLE_SIZE, size := size + len(text)):
             return None
-        holds = _holds(sheet.attributes.get("media") or "")
+        holds = _holds((sheet.attributes.get("media") or "")[:_LONGEST_QUERY])
         # A sheet of another type, or in an element with rules of its own, may not be used at all.
         is_usual = (sheet.attributes.get("type") or "text/css").lower() == "text/css"
         is_usual &= "title" not in sheet.attributes
@@ -129,7 +129,7 @@ def _rules(sheet: str, holds: bool | None) -> Iterator[str]:
         elif re.match("(?i)@(?:font-face|page|(?:-\\w+-)?(?:keyframes|viewport))", prelude):
             blocks.append((None, False))
         else:
-            inner = _holds(prelude[6:]) if prelude[:6].lower() == "@media" else None
+            inner = _holds(prelude[6:_LONGEST_QUERY]) if prelude[:6].lower() == "@media" else None
             blocks.append((selectors, False if False in (holds, inner) else holds and inner))
 
 
@@ -148,11 +148,12 @@ def _rule(selectors: str, body: str, holds: bool | None) -> tuple[str, ...]:
     return tuple(f"{subject[1] if subject else '*'}{{{css.MAYBE}:1}}" for subject in subjects)
 
 
+@lru_cache(maxsize=256)
 def _holds(queries: str) -> bool | None:
     """Tell whether a media query holds on every desktop screen, on none, or neither."""
     outcomes = {
         max(
-            (_matches(query.strip(), width) for query in queries.lower()[:500].split(",")),
+            (_matches(query.strip(), width) for query in queries.lower().split(",")),
             key=_rank,
         )
         for width in _DESKTOP_WIDTHS

@@ -39,6 +39,8 @@ def unpacked(path: str) -> Iterator[IO[bytes]]:
                     yield stream
         except MailError:
             raise
+        except ModuleNotFoundError as error:
+            raise MailError(f"install the Python package {error.name} to unpack it") from None
         except Exception as error:  # each decompressor has exceptions of its own
             raise MailError("the compressed file is damaged") from error
 

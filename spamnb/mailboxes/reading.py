@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
 from typing import TypeVar
 
 from spamnb.errors import MailError, SpamnbError, describe
@@ -13,6 +14,7 @@ Outcome = TypeVar("Outcome")
 Listed = tuple[int, Entry]  # the number of a mailbox, and a message in it
 
 _BATCH_MESSAGES, _BATCH_BYTES = 128, 8 << 20
+_FIRST_BATCHES, _FIRST_MESSAGES = 16, 24  # small, so that a short run is shared out evenly
 
 
 def everything(mailboxes: Sequence[Mailbox]) -> Iterator[Listed]:
@@ -56,7 +58,10 @@ def read_each(
         return outcomes
 
     def share(item: Listed) -> float:
-        return 1 / _BATCH_MESSAGES + len(item[1].data or b"") / _BATCH_BYTES
+        most = (
+            _FIRST_MESSAGES if next(numbers) < _FIRST_BATCHES * _FIRST_MESSAGES else _BATCH_MESSAGES
+        )
+        return 1 / most + len(item[1].data or b"") / _BATCH_BYTES
 
     def tasks() -> Iterator[list[Listed]]:
         for batch in batches(listed, share):
@@ -64,6 +69,7 @@ def read_each(
             yield batch
 
     sent: deque[list[Listed]] = deque()
+    numbers = count()
     for outcomes in ordered_map(attempt_all, tasks(), jobs, one_by_one):
         for (number, entry), outcome in zip(sent.popleft(), outcomes, strict=True):
             yield number, entry, outcome

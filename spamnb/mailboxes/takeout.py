@@ -3,8 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from email.errors import HeaderParseError
-from email.header import decode_header, make_header
 
 from spamnb.labels import Role
 from spamnb.mailboxes import names
@@ -51,6 +49,9 @@ def folders_of(mbox: Mbox) -> list[Takeout]:
 
 
 def _labels(message: bytes) -> list[str]:
+    from email.errors import HeaderParseError
+    from email.header import decode_header, make_header
+
     found = _LABELS.match(message, 0, 10_000)
     text = " ".join(((found and found[1]) or b"").decode(errors="replace").split())
     try:

@@ -52,7 +52,7 @@ def _parse(target: str, base: str) -> Url | None:
         return Url(plain[1].encode(), (plain[2] or "").encode())
     if not target or target.startswith(("mailto:", "tel:", "cid:", "data:", "#")):
         return None
-    from ada_url import URL
+    from upa_url import URL
 
     # A message has no address of its own, so clients take what looks like a host for one.
     bare = not base and _BARE.match(target)
@@ -64,7 +64,7 @@ def _parse(target: str, base: str) -> Url | None:
             "//" + target if is_host else target, base[:_LONGEST] or "https://nowhere.invalid"
         )
         host, path, user = url.hostname.rstrip("."), url.pathname + url.search, url.username
-    except ValueError:
+    except RuntimeError:  # its way to say that this is no address
         return None
     authority = _AUTHORITY.match(target)
     is_disguised = bool(user or (authority and "%" in authority[1] and host not in base))

@@ -2,6 +2,7 @@
 
 import re
 import time
+from itertools import filterfalse
 from typing import NamedTuple
 
 from spamnb import senders
@@ -79,10 +80,10 @@ class Student:
                 met.clear()
             if field == PHRASE and b"".join(tokens[BODY]).isascii():
                 continue
-            new = tokens[field].keys() - met
+            new = list(filterfalse(met.__contains__, tokens[field]))
             if field == PHRASE:  # two characters of Chinese or Japanese are a word
-                new = set(filter(_TWO_CHARACTERS.fullmatch, new))
-            met |= new
+                new = list(filter(_TWO_CHARACTERS.fullmatch, new))
+            met.update(new)
             readable = [
                 w for w in new if len(w) <= LONGEST_WORD and (field == PHRASE or b" " not in w)
             ]

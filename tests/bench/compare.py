@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+from statistics import mean
 
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
@@ -13,6 +14,7 @@ from tests.bench import common
 
 # The peers sync their databases after every message, which on a disk takes hours.
 IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
+BOGOFILTER_CUTOFF = 0.99  # its default
 
 
 def by_program(mail, score_command, learn_command, score_column):
@@ -56,7 +58,7 @@ def multinomial(mail):
 
 
 def spamnb(mail):
-    return [result.log_odds for result in replay.replay(mail, Settings(), jobs=1)]
+    return replay.replay(mail, Settings(), jobs=1)
 
 
 FILTERS = {
@@ -67,16 +69,36 @@ FILTERS = {
 }
 
 
+def rates(labels, scores, cutoff):
+    junked, caught = (
+        100
+        * mean(
+            score >= cutoff for label, score in zip(labels, scores, strict=True) if label == kind
+        )
+        for kind in (0, 1)
+    )
+    return f"{caught:.1f}% / {junked:.2f}%"
+
+
 def row(run):
     with common.corpus(*run) as mail:
         labels = [item.label for item in mail.items]
-        areas = common.parallel(lambda score: common.roca(labels, score(mail)), FILTERS.values())
-    return ", ".join(run), *(f"{area:.3f}" for area in areas)
+        outcomes = common.parallel(lambda score: score(mail), FILTERS.values())
+    verdicts = [result.verdict == "spam" for result in outcomes[0]]
+    scores = [[result.log_odds for result in outcomes[0]], *outcomes[1:]]
+    return (
+        ", ".join(run),
+        rates(labels, verdicts, True),
+        rates(labels, scores[1], BOGOFILTER_CUTOFF),
+        *(f"{common.roca(labels, each):.3f}" for each in scores),
+    )
 
 
 def main():
-    runs = [("spamassassin", "time"), *((name, "shuffled") for name in common.available())]
-    common.table(("1-ROCA%", *FILTERS), map(row, runs))
+    runs = [("modern", "shuffled")] * (common.CORPORA / "modern").exists()
+    runs += [("spamassassin", "time"), *((name, "shuffled") for name in common.available())]
+    header = "spamnb caught / junked", "bogofilter caught / junked", *FILTERS
+    common.table(("Mail", *header), map(row, runs))
 
 
 if __name__ == "__main__":
