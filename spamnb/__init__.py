@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from spamnb.sorter import Sorter
     from spamnb.training.runs import forget, learn, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Classifier", "Explanation", "MailError", "ModelError", "Result", "Settings", "Sorter"]
 __all__ += ["SpamnbError", "forget", "learn", "train"]
 _HOMES = ("errors", "settings", "classifier", "sorter", "training.runs")

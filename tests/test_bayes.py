@@ -14,7 +14,7 @@ from spamnb.bayes.calibration import calibrate
 from spamnb.bayes.corrections import correct
 from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import NO_PRIOR, Calibration, Example, Keys, Model, Table
-from spamnb.bayes.scorer import Scorer
+from spamnb.bayes.scorer import Scorer, Tally
 from spamnb.bayes.site import SiteScorer, spam_scorer
 from spamnb.evaluation import metrics
 from spamnb.labels import SPAM_CLASSES
@@ -118,6 +118,17 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
         named = sum(lazy.reckon(lazy.tally(message))[1:])
         assert named + sum(share.log_odds for share in shares) == pytest.approx(log_odds)
         assert all(share.log_odds >= 0 for share in shares if share.field == 2)
+
+
+def test_a_site_makes_up_for_thin_mail_only_as_far_as_it_predicts_it():
+    site = Model(SPAM_CLASSES, FIELDS, [1], [0.0, 50.0], (50, 50), (9000, 9000))
+    nothing = Tally(*[[0] * len(FIELDS)] * 3)
+
+    def coverage(**weights):
+        own = site._replace(messages=(8, 12), calibration=Calibration(**weights))
+        return spam_scorer(own, site).trust(nothing)[1]
+
+    assert coverage(site_weight=0.15) < 0.3 and coverage(own_weight=0.03) > 0.9
 
 
 def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():

@@ -33,9 +33,9 @@ def test_the_man_page_is_current():
 
 
 def test_the_readme_shows_a_real_explanation(model):
-    assert output("explain", "--top", "3", DEMO / "unseen/spam-english.eml").partition("\nTotal")[
-        0
-    ] in page("README.md")
+    assert output("explain", stdin=(DEMO / "unseen/spam-english.eml").read_bytes()) in page(
+        "README.md"
+    )
 
 
 def test_the_architecture_picture_matches_the_folders():
@@ -45,15 +45,21 @@ def test_the_architecture_picture_matches_the_folders():
 
 
 def test_every_field_and_limit_is_documented():
-    assert all(f"| {name} |" in page("docs/method.md") for name in FIELD_NAMES)
+    table = page("docs/method.md").partition("| Field |")[2]
+    assert set(re.findall(r"[\w-]+", " ".join(re.findall(r"\n\| (.*?) \|", table)))) == set(
+        FIELD_NAMES
+    )
     stated = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
     assert all(f"{limit.most:,}" in page("docs/reading.md") for limit in stated)
 
 
 def test_links_lead_somewhere():
     for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text()):
-            assert (path.parent / target).exists(), (path, target)
+        for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", path.read_text()):
+            headings = re.findall(
+                r"(?m)^#+ (.*)", (path.parent / (target or path.name)).read_text()
+            )
+            assert anchor in ["", *(each.lower().replace(" ", "-") for each in headings)], target
 
 
 def test_the_python_example_runs(maildir, home):

@@ -35,7 +35,8 @@ PADDING_FROM, PADDING_FULL = 1.9, 2.4  # the evidence at which good words start 
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 FAMILIARITY_EXPONENT = 7.0  # how fast trust falls as less of a message is known
 LOPSIDEDNESS = 5.0  # trust is halved when the ham, squared, is only this many times the spam
-THIN_SPAM = 3.0  # and when there is only this much spam
+THIN_HAM = 40.0  # is added to that spam, so that a handful of ham never suffices
+THIN_SPAM = 3.0  # trust is also halved when there is only this much spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 LEAST_CREDIBILITY = 0.1  # no label is disbelieved altogether
 NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less is not counted
@@ -146,7 +147,7 @@ def familiarity(shares: Sequence[float], usual: Sequence[float]) -> float:
 
 def coverage(ham: int, spam: int) -> float:
     """Say, from 0 to 1, how well so much mail shows what good mail and spam have in common."""
-    return 1 / (1 + LOPSIDEDNESS * spam / (ham + 2) ** 2 + THIN_SPAM / (spam + 1))
+    return 1 / (1 + LOPSIDEDNESS * (spam + THIN_HAM) / (ham + 2) ** 2 + THIN_SPAM / (spam + 1))
 
 
 def doubt(total: float, trust: float) -> float:

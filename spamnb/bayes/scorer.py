@@ -119,13 +119,15 @@ class Scorer:
 class SpamScorer(Scorer):
     """Scores spam against ham. It sees through padding, and doubts what little mail has tested."""
 
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._coverage = formula.coverage(*model.messages)
+
     def trust(self, tally: Tally) -> tuple[float, float]:
         """Return how familiar the message is, and how well the ham covers the spam."""
         shares = formula.known_shares(self.fields, tally.sizes, tally.known)
         usual = self.calibration.usually_known
-        return formula.familiarity(shares, usual) if usual else 1.0, formula.coverage(
-            *self.messages
-        )
+        return formula.familiarity(shares, usual) if usual else 1.0, self._coverage
 
     def reckon(self, tally: Tally) -> tuple[float, float, float]:
         """Return the tokens' evidence, and the shares of padding and of doubt."""

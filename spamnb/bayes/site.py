@@ -34,6 +34,8 @@ class SiteScorer(SpamScorer):
         def mix(mine: float, theirs: float) -> float:
             return (1 - share) * mine + share * theirs
 
+        # A site that predicts the user's mail badly does not make up for their having little.
+        self._coverage = 1 / mix(1 / self._coverage, 1 / formula.coverage(*self.messages))
         self.calibration = Calibration(
             tuple(map(mix, own.smoothing_weights, site.calibration.smoothing_weights)),
             mix(own.text_scale, site.calibration.text_scale),

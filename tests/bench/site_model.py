@@ -1,12 +1,13 @@
-"""A site model under a user's own, against each of the two alone."""
+"""A site model under a user's own, against their own alone."""
 
-from itertools import permutations
+from itertools import permutations, product
+from statistics import mean
 
 from spamnb.bayes.site import balanced
 from spamnb.training.site_export import shareable
 from tests.bench import common
 
-OWN_SIZES = (0, 20, 100, 1000)
+OWN_SIZES = (0, 20, 100)
 TEST_SIZE = 3000
 
 
@@ -23,30 +24,31 @@ def compare(names):
         site = shareable(site_mail.fit(site_items), map(site_mail.example, site_items))
         test = items[max(OWN_SIZES) :][:TEST_SIZE]
 
-        def measure(*models):
-            results = common.classify(mail, test, *models)
-            area = common.roca([item.label for item in test], [r.log_odds for r in results])
-            return area, common.junked(test, results, 0), common.junked(test, results, 1)
-
-        rows, alone = [], measure(site)[0]
+        rows = []
         for size in OWN_SIZES:
             own = mail.fit(items[:size])
             bits, sample = own.history.data_bits, map(mail.example, items[:size])
             own = own._replace(model=balanced(own.model, bits, site.model, sample))
-            by_itself, (pair, ham, spam) = measure(own)[0], measure(own, site)
-            met = pair <= 1.1 * min(alone, by_itself) and ham <= 0.5
-            areas = (f"{area:.4f}" for area in (alone, by_itself, pair))
-            verdicts = f"{ham:.2f}%", f"{spam:.0f}%"
-            rows.append((*names, size, *areas, *verdicts, "yes" if met else "no"))
+            paired = common.classify(mail, test, own, site)
+            alone = common.classify(mail, test, own)
+            rows.append([common.junked(test, *each) for each in product((paired, alone), (1, 0))])
         return rows
 
 
 def main():
     names = common.available()
-    pairs = [*((name, name) for name in names), *permutations(names, 2)]
-    header = ("Site", "User", "Own mail", "Site alone", "Own alone", "Pair")
-    header += ("Ham junked", "Spam caught", "Met")
-    common.table(header, (row for rows in common.parallel(compare, pairs) for row in rows))
+    sites = {"like": [(name, name) for name in names], "unlike": list(permutations(names, 2))}
+    rows = []
+    for kind, pairs in sites.items():
+        for size, trials in zip(
+            OWN_SIZES, zip(*common.parallel(compare, pairs), strict=True), strict=False
+        ):
+            caught, junked, caught_alone, junked_alone = zip(*trials, strict=True)
+            shown = f"{mean(caught):.0f}% / {max(junked):.2f}%"
+            rows.append(
+                (kind, size, shown, f"{mean(caught_alone):.0f}% / {max(junked_alone):.2f}%")
+            )
+    common.table(("Site", "Own messages", "With the site", "Without"), rows)
 
 
 if __name__ == "__main__":
