@@ -113,7 +113,7 @@ def dovecot(folder, extra=""):
     finally:
         process.terminate()
         process.wait()
-        print((folder / "log").read_text())
+        print(re.sub(r".*: Info: .*\n", "", (folder / "log").read_text()), end="")
 
 
 def install_for_everyone(folder):
