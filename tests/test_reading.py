@@ -4,11 +4,14 @@ import json
 import random
 from email.message import EmailMessage
 
+import chardet
 import pytest
 
+from spamnb.mail import reader
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
+from spamnb.tokens import tokenizer
 from tests.bench.disguises import DISGUISES, HTML, PLAIN, rebuilt, text_of
 from tests.samples import expected_path, sample_tokens
 from tests.support import CASES, ENVELOPE, HAM, SPAM, mail, tokens
@@ -34,6 +37,18 @@ SAVED = {
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_a_message_cannot_make_us_guess_charsets_without_end(monkeypatch):
+    calls, detect = [], chardet.detect
+    monkeypatch.setattr(chardet, "detect", lambda *a, **k: calls.append(a) or detect(*a, **k))
+    text = "Здравствуйте, ваш заказ готов к отправке"
+    words = b" ".join(b"=?x%d?q?\xe9%d?=" % (number % 2, number) for number in range(200))
+    part = b"--b\nContent-Type: text/plain\n\n%b\n" % text.encode("cp1251")
+    raw = b"To: %b\nContent-Type: multipart/mixed; boundary=b\n\n%b" % (words, part * 200)
+    assert [each.whole.strip() for each in reader.read(Message(raw)).texts] == [text] * 200
+    tokenizer.tokenize(Message(raw))
+    assert 0 < len(calls) < 60
+
+
 def test_storage_changes_neither_tokens_nor_identity(save):
     assert tokens(save(SPAM)) == tokens(SPAM)
     assert identify(Message(save(SPAM))) == identify(Message(SPAM))

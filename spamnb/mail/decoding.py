@@ -2,7 +2,9 @@
 
 import binascii
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/="))
 _BASE64_RUN = re.compile(rb"[^=]{2,}")
@@ -11,6 +13,8 @@ _SURELY_UTF_8 = 24  # bytes. A short name in a Chinese charset can be valid UTF-
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]+)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _PARAMETER = re.compile(rb'[;\s]([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))')
 _ESCAPE = re.compile(rb"\\(.)")
+_MOST_GUESSES = 16
+_guesses: ContextVar[list[str]] = ContextVar("guesses")
 
 
 def decode_transfer(body: bytes, encoding: bytes) -> bytes:
@@ -47,12 +51,29 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
         return data.decode(label, "replace")
     encoding = webencodings.lookup(label) if "ascii" not in label else None
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        import chardet
-
-        guess = chardet.detect(data[:65536], encoding_era=chardet.EncodingEra.MODERN_WEB)
-        return data.decode(guess["encoding"] or "cp1252", "replace").removeprefix("\ufeff")
+        return data.decode(_guess(data), "replace").removeprefix("\ufeff")
     text: str = webencodings.decode(data, encoding)[0]
     return text
+
+
+@contextmanager
+def few_guesses() -> Iterator[None]:
+    """Guess only the first few charsets in a message or a header, since each guess is slow."""
+    before = _guesses.set(_guesses.get([]))
+    try:
+        yield
+    finally:
+        _guesses.reset(before)
+
+
+def _guess(data: bytes) -> str:
+    import chardet
+
+    guesses = _guesses.get([])
+    if len(guesses) < _MOST_GUESSES:
+        found = chardet.detect(data[:65536], encoding_era=chardet.EncodingEra.MODERN_WEB)
+        guesses.append(found["encoding"] or "cp1252")
+    return guesses[-1]
 
 
 def decode_header(value: bytes) -> str:
@@ -74,7 +95,8 @@ def decode_header(value: bytes) -> str:
             _decode_base64(word[3]) if is_base64 else binascii.a2b_qp(word[3], header=True)
         )
         position = word.end()
-    encoded = "".join(decode_text(bytes(data), charset) for charset, data in runs)
+    with few_guesses():
+        encoded = "".join(decode_text(bytes(data), charset) for charset, data in runs)
     return encoded + decode_text(value[position:])
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from spamnb import limits
 from spamnb.mail import mime
 from spamnb.mail.content import Attachment, Content
-from spamnb.mail.decoding import decode_header
+from spamnb.mail.decoding import decode_header, few_guesses
 from spamnb.mail.headers import Message
 from spamnb.mail.mime import Part
 
@@ -25,6 +25,7 @@ _EVENT_TEXT = re.compile(
 )
 
 
+@few_guesses()
 def read(message: Message) -> Content:
     """Decode the subject and the parts that are shown or can be opened, and list attachments."""
     content = Content()

@@ -15,6 +15,7 @@ from spamnb.server.verbs import Service
 from spamnb.server.worker import Listening, Worker
 
 _MOST_WORKERS = 4  # by default. Each may have to hold the largest message.
+_BACKLOG = 4096  # the system lowers it to what it allows. Some builds say SOMAXCONN is 128.
 _STOPS = {signal.SIGTERM, signal.SIGINT}
 
 
@@ -66,7 +67,7 @@ def _listeners(options: Options, stack: ExitStack) -> Iterator[Listening]:
     if options.port is not None:
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         address = options.host, options.port
-        tcp = socket.create_server(address, family=family, backlog=socket.SOMAXCONN)
+        tcp = socket.create_server(address, family=family, backlog=_BACKLOG)
         yield stack.enter_context(tcp), options.allow_tell
 
 
@@ -89,7 +90,7 @@ def _unix_socket(path: str, mode: int) -> Iterator[socket.socket]:
             raise SpamnbError(f"cannot listen on {path}: {error.strerror or error}") from None
         try:
             os.chmod(path, mode)  # nobody can connect before listen()
-            listening.listen(socket.SOMAXCONN)
+            listening.listen(_BACKLOG)
             yield listening
         finally:
             with suppress(FileNotFoundError):
