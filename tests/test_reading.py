@@ -37,18 +37,6 @@ SAVED = {
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
-def test_a_message_cannot_make_us_guess_charsets_without_end(monkeypatch):
-    calls, detect = [], chardet.detect
-    monkeypatch.setattr(chardet, "detect", lambda *a, **k: calls.append(a) or detect(*a, **k))
-    text = "Здравствуйте, ваш заказ готов к отправке"
-    words = b" ".join(b"=?x%d?q?\xe9%d?=" % (number % 2, number) for number in range(200))
-    part = b"--b\nContent-Type: text/plain\n\n%b\n" % text.encode("cp1251")
-    raw = b"To: %b\nContent-Type: multipart/mixed; boundary=b\n\n%b" % (words, part * 200)
-    assert [each.whole.strip() for each in reader.read(Message(raw)).texts] == [text] * 200
-    tokenizer.tokenize(Message(raw))
-    assert 0 < len(calls) < 60
-
-
 def test_storage_changes_neither_tokens_nor_identity(save):
     assert tokens(save(SPAM)) == tokens(SPAM)
     assert identify(Message(save(SPAM))) == identify(Message(SPAM))
@@ -409,3 +397,15 @@ def test_owners_come_from_the_public_suffix_list(name, text, host, warnings):
     sender = {"From": f'"{name}" <anna.li@example.org>'}
     raw = mail(f'<a href="https://{host}/1">{text}</a>', subtype="html", headers=sender)
     assert len(tokens(raw)["warning"]) == warnings
+
+
+def test_a_message_cannot_make_us_guess_charsets_without_end(monkeypatch):
+    calls, detect = [], chardet.detect
+    monkeypatch.setattr(chardet, "detect", lambda *a, **k: calls.append(a) or detect(*a, **k))
+    text = "Здравствуйте, ваш заказ готов к отправке"
+    words = b" ".join(b"=?x%d?q?\xe9%d?=" % (number % 2, number) for number in range(200))
+    part = b"--b\nContent-Type: text/plain\n\n%b\n" % text.encode("cp1251")
+    raw = b"To: %b\nContent-Type: multipart/mixed; boundary=b\n\n%b" % (words, part * 200)
+    assert [each.whole.strip() for each in reader.read(Message(raw)).texts] == [text] * 200
+    tokenizer.tokenize(Message(raw))
+    assert 0 < len(calls) < 60
