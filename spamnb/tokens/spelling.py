@@ -42,11 +42,11 @@ class Speller:
 
     def for_message(self, recovered: dict[bytes, bytes]) -> Respell:
         """Return a function that reads one message's words, and notes in `recovered` how."""
-        budget = _MOST_UNKNOWN_WORDS
+        budget, looked_up = _MOST_UNKNOWN_WORDS, 0
 
         def respell(words: dict[bytes, None]) -> dict[bytes, bytes]:
-            nonlocal budget
-            if len(words) > _WORTH_PRELOADING:
+            nonlocal budget, looked_up
+            if (looked_up := looked_up + len(words)) > _WORTH_PRELOADING:
                 self.preload()
             unknown = self._vocabulary.unknown(words)
             if len(unknown) > budget:

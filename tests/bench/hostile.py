@@ -68,6 +68,13 @@ def each(pattern, count):
 
 
 KNOWN = {
+    "many parts in no charset": lambda: (
+        b"Subject: a\nContent-Type: multipart/mixed; boundary=b\n\n"
+        + b"".join(
+            b"--b\n\n%b\n" % bytes(random.Random(n).choices(range(0xB0, 0xF7), k=900))
+            for n in range(990)
+        )
+    ),
     "selectors that walk far": lambda: (
         HTML
         + b"<style>%b</style>" % each(b"x# * > * * > * *{color:red}", 50)
