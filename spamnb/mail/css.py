@@ -6,7 +6,10 @@ it uncertain, so a trick that we have never met gains nothing.
 
 import re
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
+
+from spamnb.memo import Memo
 
 Colour = tuple[float, ...]  # red, green, blue and alpha, from 0 to 1
 Declarations = dict[str, str]
@@ -48,7 +51,8 @@ _GEOMETRY = re.compile(
     r"|(?:letter|word)-spacing|text-indent|top|left|right|bottom|(?:row-|column-)?gap"
     r"|(?:-\w+-)?box-shadow"
 )
-_NOISE = re.compile(r"""/\*.*?(?:\*/|\Z)|(url)\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""", re.DOTALL)
+_NOISE = re.compile(r"""/\*.*?(?:\*/|\Z)|url\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""", re.DOTALL)
+_STAND_INS = {"u": "url()", "/": " "}
 _OPENERS = frozenset("{}\"'\\")
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,5})\s?|([a-z]))")
 _NUMBER = r"[-+]?(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,2})?"
@@ -73,7 +77,7 @@ _SIZES = {
     "unset": "1em",
     "initial": "16px",
 }
-_LONGEST_VALUE = 200
+_LONGEST_DECLARATION, _LONGEST_VALUE, _LONGEST_STYLE = 500, 200, 20_000
 _LEAST_OFFSET, _MOST_OFFSET = -30.0, 1000.0  # in pixels
 _LEAST_SPACING = -2.0
 _HIDDEN_PIXELS, _LEGIBLE_PIXELS = 3.0, 6.0
@@ -97,14 +101,12 @@ class Look(NamedTuple):
     is_shown: bool | None = True  # the outcome, for text directly inside
 
 
-def plain(css: str) -> str:
+def _plain(css: str) -> str:
     """Return CSS without comments, strings, addresses and escaped letters, in lower case."""
     css = css.lower()
     if "\\" in css:
         css = _ESCAPE.sub(_unescaped, css)
-    return _NOISE.sub(
-        lambda found: "url()" if found[1] else " " if found[0][0] == "/" else "s", css
-    )
+    return _NOISE.sub(lambda found: _STAND_INS.get(found[0][0], "s"), css)
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -115,15 +117,15 @@ def _unescaped(escape: re.Match[str]) -> str:
 def declarations(css: str) -> Declarations:
     """Return what matters to us of a style attribute or a rule. Invalid values are ignored."""
     style: Declarations = {}
-    for text in plain(css).split(";"):
-        for name, value in _declaration(text) if len(text) < 500 else ((DOUBT, "1"),):
-            if value.endswith(IMPORTANT) or not style.get(name, "").endswith(IMPORTANT):
-                style[name] = value
+    for name, value in chain.from_iterable(map(_DECLARED.__getitem__, _plain(css).split(";"))):
+        if name not in style or value.endswith(IMPORTANT) or not style[name].endswith(IMPORTANT):
+            style[name] = value
     return style
 
 
-@lru_cache(maxsize=1 << 14)
 def _declaration(text: str) -> tuple[tuple[str, str], ...]:
+    if len(text) >= _LONGEST_DECLARATION:
+        return ((DOUBT, "1"),)
     name, _, value = map(str.strip, " ".join(text.split()).partition(":"))
     value, bang, priority = map(str.strip, value.partition("!"))
     is_balanced = text.count("(") == text.count(")") and text.count("[") == text.count("]")
@@ -136,6 +138,9 @@ def _declaration(text: str) -> tuple[tuple[str, str], ...]:
         for key, part in _longhands(name, value).items()
     }
     return tuple((key, part + IMPORTANT * bool(bang)) for key, part in found.items())
+
+
+_DECLARED = Memo(_declaration)
 
 
 def _longhands(name: str, value: str) -> Declarations:
@@ -179,9 +184,30 @@ def _is_modest(name: str, value: str) -> bool:
     return is_plain and all(length is not None and least <= length <= most for length in lengths)
 
 
-def inherit(parent: Look, declared: Declarations) -> Look:
-    """Return the look of an element with this style inside `parent`."""
+def inherit(parent: Look, attribute: str) -> Look:
+    """Return the look of an element with this style attribute inside `parent`."""
+    style = _STYLES[attribute]
+    return _inherit(parent, style) if style else parent
+
+
+def _style(attribute: str) -> frozenset[tuple[str, str]]:
+    """Return what of a style changes the look. Few values are left, so few looks are worked out."""
+    declared = declarations(attribute[:_LONGEST_STYLE])
     style = {name: value.removesuffix(IMPORTANT) for name, value in declared.items()}
+    if len(attribute) > _LONGEST_STYLE:
+        style[MAYBE] = "1"
+    followed = {name: value for name, value in style.items() if name in _FOLLOWED}
+    if _is_clipped(style) or "background" in style or "var(" in ";".join(followed.values()):
+        followed[DOUBT] = "1"
+    return frozenset(followed.items())
+
+
+_STYLES = Memo(_style)
+
+
+@lru_cache(maxsize=1 << 12)
+def _inherit(parent: Look, declared: frozenset[tuple[str, str]]) -> Look:
+    style = dict(declared)
     colour = _colour(style["color"], parent.colour) if "color" in style else parent.colour
     background = _painted(parent.background, style, colour)
     pixels = parent.font_pixels
@@ -198,15 +224,7 @@ def inherit(parent: Look, declared: Declarations) -> Look:
         is_squashed = size is None or size < (_HIDDEN_PIXELS if height[-1] in "xt%m" else 0.3)
     is_rtl = {"rtl": True, "ltr": False}.get(style.get("direction", ""), parent.is_rtl)
     is_overridden = style.get("unicode-bidi", "").endswith("override")
-    is_doubted = (
-        parent.is_doubted
-        or own_opacity is None
-        or _is_clipped(style)
-        or DOUBT in style
-        or MAYBE in style
-        or "background" in style
-        or any("var(" in style[name] for name in _FOLLOWED.intersection(style))
-    )
+    is_doubted = parent.is_doubted or own_opacity is None or DOUBT in style or MAYBE in style
     contrast = None
     if colour and background:
         contrast = max(abs(colour[i] - background[i]) for i in range(3)) * colour[3] * opacity

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/="))
 _BASE64_RUN = re.compile(rb"[^=]{2,}")
-_SHIFTS = (b"\0", b"\x1b", b"\x0e")  # text with these is in UTF-16 or ISO 2022, however it looks
+_ESC, _SHIFT_OUT = 0x1B, 0x0E
 _SURELY_UTF_8 = 24  # bytes. A short name in a Chinese charset can be valid UTF-8 by chance.
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]+)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _PARAMETER = re.compile(rb'[;\s]([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))')
@@ -38,13 +38,13 @@ def _decode_base64(encoded: bytes) -> bytes:
 def decode_text(data: bytes, charset: bytes = b"") -> str:
     """Read bytes as UTF-8 if they plainly are, else by their label, else by a detector."""
     label = charset.decode("latin-1").strip().lower()
-    is_hz = label == "hz-gb-2312" and b"~{" in data
-    is_long = len(data) >= _SURELY_UTF_8 or not label.startswith(
-        ("gb", "big5", "euc", "ks", "x-gb")
-    )
-    if not is_hz and not any(map(data.__contains__, _SHIFTS)) and (is_long or data.isascii()):
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
+    is_shifted = 0 in data or _ESC in data or _SHIFT_OUT in data  # UTF-16 or ISO 2022
+    if not is_shifted and not (label == "hz-gb-2312" and b"~{" in data):
+        if data.isascii():
+            return data.decode()
+        if len(data) >= _SURELY_UTF_8 or not label.startswith(("gb", "big5", "euc", "ks", "x-gb")):
+            with suppress(UnicodeDecodeError):
+                return data.decode().removeprefix("\ufeff")
     import webencodings
 
     if label in ("hz-gb-2312", "iso-2022-kr"):  # browsers blank these, and mail clients do not

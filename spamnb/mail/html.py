@@ -1,7 +1,6 @@
 """HTML as it is rendered: the text and links that are shown, or may be, and the tricks met."""
 
 import re
-from functools import lru_cache
 from html import unescape
 from itertools import islice
 
@@ -34,7 +33,8 @@ _LETTER_ENTITY = re.compile(
 _NOT_TEXT = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)")
 _BLOCK = re.compile(rf"(?i)<(?=/?(?:{'|'.join(_BREAKS_WORDS)})\b)")
 _TARGET = re.compile(r"""(?i)\s(?:href|src)\s*+=\s*+["']?([^"'>]{1,2000})""")
-_LONGEST_CACHED_STYLE = 2000
+_ATTRIBUTE_COLOUR = re.compile("([0-9a-fA-F]{6})|#?[a-zA-Z0-9]+")
+_NOT_LETTERS = re.compile(r"[\W_]+")
 
 
 class HtmlReader:
@@ -83,8 +83,8 @@ class _Walk:
 
     def __init__(self, content: Content, document: LexborHTMLParser, is_certain: bool) -> None:
         self._content, self._root, self._is_certain = content, document.root, is_certain
-        base = document.css_first("base[href]")
-        self._base = (base and base.attributes["href"]) or ""
+        bases = (base.attributes for base in document.tags("base"))
+        self._base = next((each["href"] for each in bases if "href" in each), None) or ""
         self._pieces = ["\n"]
         self._uncertain: set[int] = set()  # positions in the pieces
 
@@ -106,19 +106,21 @@ class _Walk:
                         is_seen = inner.is_shown is not None and start not in self._uncertain
                         self._add_link(link[1], text, is_seen)
                     link = None
-                if inner.is_reversed != look.is_reversed:
+                if inner is not look and inner.is_reversed != look.is_reversed:
                     pieces.append("\u202e" if look.is_reversed else "\u202c")
-            elif (tag := node.tag or "-") == "-text":
-                text = node.text_content or " "
-                if text.isspace():
+            elif source := node.text_content:
+                if source.isspace():
                     pieces.append(" ")
                 else:
-                    self._add_text(text, look)
-            elif tag[0] != "-" and tag not in _NOT_RENDERED:
+                    self._add_text(source, look)
+            elif (tag := node.tag or "-")[0] != "-" and tag not in _NOT_RENDERED:
                 attributes = node.attributes
-                inner = _look(look, tag, attributes) if attributes or tag in _STYLED else look
+                style = attributes.get("style") or ""
+                if tag in _STYLED or not _PRESENTATION.isdisjoint(attributes):
+                    style = _presentation(tag, attributes) + style
+                inner = css.inherit(look, style) if style else look
                 if inner.is_removed:
-                    content.hidden_length += sum(map(str.isalnum, node.text()[:5000]))
+                    self._hide(node.text())
                 else:
                     if tag in _BREAKS_WORDS:
                         pieces.append("\n")
@@ -128,7 +130,7 @@ class _Walk:
                     elif tag == "a" and not link and (target := attributes.get("href")):
                         link = len(open_elements), target, len(content.links)
                     open_elements.append((node, tag, look, len(pieces)))
-                    if inner.is_reversed != look.is_reversed:
+                    if inner is not look and inner.is_reversed != look.is_reversed:
                         pieces.append("\u202e" if inner.is_reversed else "\u202c")
                     node, look = node.first_child, inner
                     continue
@@ -140,7 +142,7 @@ class _Walk:
 
     def _add_text(self, text: str, look: Look) -> None:
         if look.is_shown is False:
-            self._content.hidden_length += sum(map(str.isalnum, text[:5000]))
+            self._hide(text)
             return
         if look.is_shown is None:
             self._uncertain.add(len(self._pieces))
@@ -148,23 +150,11 @@ class _Walk:
             self._content.split_words += 1
         self._pieces.append(text.replace("\n", " "))
 
+    def _hide(self, text: str) -> None:
+        self._content.hidden_length += len(_NOT_LETTERS.sub("", text[:5000]))
+
     def _add_link(self, target: str, text: str, is_seen: bool) -> None:
         self._content.links.append(Link(target, text, self._base, is_seen and self._is_certain))
-
-
-def _look(parent: Look, tag: str, attributes: dict[str, str | None]) -> Look:
-    style = attributes.get("style") or ""
-    if tag in _STYLED or not _PRESENTATION.isdisjoint(attributes):
-        style = _presentation(tag, attributes) + style
-    if not style:
-        return parent
-    return (_inside if len(style) < _LONGEST_CACHED_STYLE else _inside.__wrapped__)(parent, style)
-
-
-@lru_cache(maxsize=1 << 13)
-def _inside(parent: Look, style: str) -> Look:
-    declared = css.declarations(style[:20_000]) | ({css.MAYBE: "1"} if style[20_000:] else {})
-    return css.inherit(parent, declared) if declared else parent
 
 
 def _presentation(tag: str, attributes: dict[str, str | None]) -> str:
@@ -192,9 +182,7 @@ def _presentation(tag: str, attributes: dict[str, str | None]) -> str:
 
 
 def _paint(name: str, value: str | None) -> str:
-    value = (value or "").strip()[:30]
-    if re.fullmatch("[0-9a-fA-F]{6}", value):
-        return f"{name}:#{value};"
-    return (
-        f"{name}:{value if re.fullmatch('#?[a-zA-Z0-9]+', value) else 'unknown'};" if value else ""
-    )
+    if not (value := value and value.strip()[:30]):
+        return ""
+    found = _ATTRIBUTE_COLOUR.fullmatch(value)
+    return f"{name}:{'unknown' if not found else '#' * bool(found[1]) + value};"

@@ -18,6 +18,7 @@ _META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORE
 _MESSAGES = (b"message/rfc822", b"message/global")
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t]*+(?:\n|\Z)")
 _ANY_BOUNDARY = re.compile(rb"\n--.*")
+_QUOTED_FROM = re.compile(r">From (?<=\n>From )")
 _SOFT_BREAK = re.compile(r" (?<!\n-- )\n>*+ ?")
 _LOOSE_BYTES, _LOOSE_PARTS = 1_000_000, 50  # of what lies past a limit
 _FALSE_BOUNDARIES = 200_000
@@ -74,16 +75,17 @@ class Part:
     def text(self, room: int | None = None) -> str:
         """Return its decoded content."""
         body = self.body(room)
-        if not body.strip():  # the empty line after the headers was left out
+        if not body or body.isspace():  # the empty line after the headers was left out
             body = b"\n".join(self.headers.stray_lines)
         charset = self.parameters.get(b"charset", b"")
         if not charset and self.media_type == b"text/html":
             meta = _META_CHARSET.search(body, 0, 2048)
             # Markup that can be read as ASCII is not in UTF-16, whatever it says.
             charset = meta[1] if meta and not re.match(rb"(?i)utf-16|unicode|ucs", meta[1]) else b""
-        text = decode_text(body, charset).replace("\r\n", "\n").replace("\n>From ", "\nFrom ")
-        flow = [self.parameters.get(name, b"").lower() for name in (b"format", b"delsp")]
-        return _SOFT_BREAK.sub("", text) if flow == [b"flowed", b"yes"] else text
+        text = decode_text(body, charset)
+        text = _QUOTED_FROM.sub("From ", text.replace("\r\n", "\n") if "\r" in text else text)
+        flow = self.parameters.get(b"format", b""), self.parameters.get(b"delsp", b"")
+        return _SOFT_BREAK.sub("", text) if b" ".join(flow).lower() == b"flowed yes" else text
 
     def leaves(self) -> Iterator["Part"]:
         """Yield every part below that has content of its own."""

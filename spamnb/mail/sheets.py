@@ -5,19 +5,19 @@ A rule that we cannot be sure of marks whatever it might match as uncertain.
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from selectolax.lexbor import LexborHTMLParser
 
 from spamnb import limits
 from spamnb.mail import css
 from spamnb.mail.content import Content
+from spamnb.memo import Memo
 
 _DESKTOP_WIDTHS = (800, 1280, 2560)
 _NOISE = re.compile(
-    r"""/\*.*?(?:\*/|\Z)|<!--|-->|url\([^()]*+\)|("[^"\n]*+"|'[^'\n]*+')""",
-    re.DOTALL | re.IGNORECASE,
+    r"""/\*.*?(?:\*/|\Z)|<!--|-->|u(?i:rl)\([^()]*+\)|U(?i:rl)\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""",
+    re.DOTALL,
 )
 _BRACE = re.compile(r"([{}])")
 _NAME = r"-?[a-zA-Z_][\w-]*+"
@@ -52,9 +52,11 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
         # A sheet of another type, or in an element with rules of its own, may not be used at all.
         is_usual = (sheet.attributes.get("type") or "text/css").lower() == "text/css"
         is_usual &= "title" not in sheet.attributes
-        rules += _rules(text, holds and (is_usual or None))
+        rules += _SHEETS[holds and (is_usual or None)][text]
     if not rules and "var(" not in html:
         return html
+    if document.css_first("[data-css-inline]"):  # the library's off switch
+        return None
     # Each rule may be tried on each element and its ancestors, and then be copied into it.
     work = sum(max(len(rule), _LEAST_RULE_SIZE) for rule in rules) * max(
         tags, len(document.css("*"))
@@ -74,9 +76,7 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
 
     try:
         return css_inline.inline(
-            re.sub("(?i)css-inline", "css", html)
-            if "css-inline" in html.lower()
-            else html,  # its off switch
+            html,
             style_tags="remove",
             link_tags="remove",  # so that nothing is ever fetched
             keep_uninlined_css="none",
@@ -88,9 +88,10 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
 
 
 def _without_noise(found: re.Match[str]) -> str:
-    if found[1]:  # a selector may need a string, but nothing needs one with braces
-        return found[1] if len(found[1]) < 200 and set(found[1]).isdisjoint("{};,") else '""'
-    return "url()" if found[0][0] in "uU" else " "
+    text = found[0]
+    if text[0] in "\"'":  # a selector may need a string, but nothing needs one with braces
+        return text if len(text) < 200 and set(text).isdisjoint("{};,") else '""'
+    return "url()" if text[0] in "uU" else " "
 
 
 def _variables_are_tame(sheet: str, document: LexborHTMLParser) -> bool:
@@ -105,8 +106,9 @@ def _variables_are_tame(sheet: str, document: LexborHTMLParser) -> bool:
     return is_short and "\\" not in text and not any("var(" in value for value in defined)
 
 
-def _rules(sheet: str, holds: bool | None) -> Iterator[str]:
-    """Yield a sheet's rules, one for each selector."""
+def _rules(sheet: str, holds: bool | None) -> list[str]:
+    """Return a sheet's rules, one for each selector."""
+    rules: list[str] = []
     # For each open block: its selectors if it is a rule, and whether it holds.
     blocks: list[tuple[str | None, bool | None]] = [(None, holds)]
     pieces = _BRACE.split(sheet + "}")
@@ -114,7 +116,7 @@ def _rules(sheet: str, holds: bool | None) -> Iterator[str]:
         selectors, holds = blocks[-1]
         body, _, prelude = text.rpartition(";") if brace == "{" else (text, "", "")
         if selectors is not None and holds is not False:
-            yield from _rule(selectors, body, holds) if len(body) < 5000 else ["*{maybe:1}"]
+            rules += _rule(selectors, body, holds) if len(body) < 5000 else ["*{maybe:1}"]
         if brace == "}":
             del blocks[max(len(blocks) - 1, 1) :]
             continue
@@ -131,6 +133,11 @@ def _rules(sheet: str, holds: bool | None) -> Iterator[str]:
         else:
             inner = _holds(prelude[6:_LONGEST_QUERY]) if prelude[:6].lower() == "@media" else None
             blocks.append((selectors, False if False in (holds, inner) else holds and inner))
+    return rules
+
+
+# A sender uses the same sheet in message after message.
+_SHEETS = {holds: Memo(partial(_rules, holds=holds)) for holds in (True, None, False)}
 
 
 @lru_cache(maxsize=2048)

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from spamnb.mail import addresses
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
+from spamnb.memo import Memo
 from spamnb.tokens import hosts, style, words
-from spamnb.tokens.memo import Memo
 from spamnb.tokens.view import View
 
 _SENDER = (b"from", b"reply-to", b"sender")

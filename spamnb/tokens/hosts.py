@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from spamnb.tokens.memo import Memo
+from spamnb.memo import Memo
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList

@@ -11,7 +11,7 @@ from string import ascii_letters
 
 import regex
 
-from spamnb.tokens.memo import Memo
+from spamnb.memo import Memo
 
 _SMALL_CAPITAL = re.compile(r"LATIN (?:LETTER SMALL CAPITAL|SMALL CAPITAL LETTER) ([A-Z])")
 _RARE_LATIN = {"ĸ": "k", "ʍ": "m"}

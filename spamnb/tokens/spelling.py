@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from spamnb.tokens.memo import Memo
+from spamnb.memo import Memo
 from spamnb.tokens.view import Respell
 from spamnb.tokens.vocabulary import Vocabulary, folded, skeleton, without_accents
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from spamnb.tokens.memo import Memo
+from spamnb.memo import Memo
 
 _SHAPES = bytes.maketrans(
     bytes(range(48, 58)) + bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256)),

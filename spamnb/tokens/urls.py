@@ -18,6 +18,7 @@ _BARE = re.compile(rf"(?<![\w/.:@=-])(?:[a-z0-9-]++\.)++[a-z]++(?:/(?:{_REST})?|
 _PLAIN = re.compile(r"https?://((?:[a-z0-9-]++\.)++[a-z]++)([/?#].*)?")
 _AUTHORITY = re.compile(r"[^/\\]*+[/\\]*+([^/?#\\]*+)")
 _WRAPPED = re.compile(r"(?:[=/]|/__)(https?:/.*?)(?:__;|&|$)", re.IGNORECASE)
+_NOWHERE = "nowhere.invalid"
 _MOST_WRAPPERS, _LONGEST = 3, 2000
 
 
@@ -59,20 +60,12 @@ def _parse(target: str, base: str) -> Url | None:
     is_host = bare and (
         target.startswith("www.") or hosts.has_public_suffix(target.partition("/")[0].encode())
     )
-    try:
-        url = URL(
-            "//" + target if is_host else target, base[:_LONGEST] or "https://nowhere.invalid"
-        )
-        host, path, user = url.hostname.rstrip("."), url.pathname + url.search, url.username
-    except RuntimeError:  # its way to say that this is no address
+    url = URL.parse("//" * bool(is_host) + target, base[:_LONGEST] or f"https://{_NOWHERE}")
+    if url is None or (host := url.hostname.rstrip(".")) in ("", _NOWHERE):
         return None
     authority = _AUTHORITY.match(target)
-    is_disguised = bool(user or (authority and "%" in authority[1] and host not in base))
-    return (
-        Url(host[:100].encode(), path.lower().encode(), is_disguised)
-        if host not in ("", "nowhere.invalid")
-        else None
-    )
+    is_disguised = bool(url.username or (authority and "%" in authority[1] and host not in base))
+    return Url(host[:100].encode(), (url.pathname + url.search).lower().encode(), is_disguised)
 
 
 def found_in(content: Content) -> list[Url]:

@@ -6,19 +6,21 @@ from typing import TypeVar
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
-_MOST_ENTRIES, _LONGEST_KEY = 1 << 15, 200
+_ROOM, _ENTRY_SIZE = 1 << 20, 32  # in characters of keys
 
 
 class Memo(dict[Key, Value]):
     """Works out each value when it is first asked for. Mail cannot make it grow without bound."""
 
-    def __init__(self, rule: Callable[[Key], Value]) -> None:
-        self._rule = rule
+    def __init__(self, rule: Callable[[Key], Value], room: int = _ROOM) -> None:
+        self._rule, self._room, self._used = rule, room, 0
 
     def __missing__(self, key: Key) -> Value:
         value = self._rule(key)
-        if len(self) >= _MOST_ENTRIES:
+        self._used += _ENTRY_SIZE + (len(key) if isinstance(key, (str, bytes)) else 0)
+        if self._used > self._room:
             self.clear()
-        if not isinstance(key, bytes) or len(key) <= _LONGEST_KEY:
+            self._used = 0
+        else:
             self[key] = value
         return value
