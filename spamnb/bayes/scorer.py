@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from operator import add
+from functools import cache, cached_property, partial
+from operator import add, mul
 from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb.bayes import formula
@@ -78,11 +78,13 @@ class Scorer:
 
     def evidence(self, tally: Tally) -> list[float]:
         """Return the calibrated evidence of each field."""
+        weighed = formula.evidence(self.fields, tally.sizes, tally.sums)
+        return list(map(mul, weighed, self._field_scales))
+
+    @cached_property
+    def _field_scales(self) -> list[float]:
         scales = self.calibration.text_scale, self.calibration.header_scale
-        weighed = zip(
-            self.fields, formula.evidence(self.fields, tally.sizes, tally.sums), strict=True
-        )
-        return [each * scales[field.part == Part.HEADERS] for field, each in weighed]
+        return [scales[field.part == Part.HEADERS] for field in self.fields]
 
     def log_odds(self, tally: Tally) -> float:
         """Return the sum of all shares."""

@@ -1,9 +1,9 @@
 """Who a message is from and to, and what the receiving servers made of that claim."""
 
 import re
-from collections.abc import Iterator
 
 from spamnb.mail.headers import Headers
+from spamnb.memo import Memo
 
 _LONGEST_HEADER = 20_000
 # A display name or a comment can hold anything, an address or a verdict included.
@@ -17,13 +17,19 @@ _FAILURES = (b"fail", b"softfail")
 
 def addresses(headers: Headers, *names: bytes) -> list[bytes]:
     """Return the addresses in every header of these names, in lower case."""
+    return [address for value in _values(headers, names) for address in _ADDRESSES[value]]
+
+
+def _in_value(value: bytes) -> list[bytes]:
     found = []
-    for value in _values(headers, names):
-        for mailbox in re.split(rb"[,;]", _NOT_SYNTAX.sub(b" ", value.lower())):
-            for candidate in _ANGLED.findall(mailbox) or [mailbox.rpartition(b":")[2]]:
-                if address := _ADDRESS.fullmatch(candidate):
-                    found.append(address[1].rstrip(b"."))
+    for mailbox in _NOT_SYNTAX.sub(b" ", value.lower()).replace(b";", b",").split(b","):
+        for candidate in _ANGLED.findall(mailbox) or [mailbox.rpartition(b":")[2]]:
+            if address := _ADDRESS.fullmatch(candidate):
+                found.append(address[1].rstrip(b"."))
     return found
+
+
+_ADDRESSES = Memo(_in_value)
 
 
 def author(headers: Headers) -> bytes | None:
@@ -61,5 +67,5 @@ def is_forged(headers: Headers) -> bool:
     return False
 
 
-def _values(headers: Headers, names: tuple[bytes, ...]) -> Iterator[bytes]:
-    return (value[:_LONGEST_HEADER] for name in names for value in headers.values.get(name, ())[:9])
+def _values(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:
+    return [value[:_LONGEST_HEADER] for name in names for value in headers.values.get(name, ())[:9]]

@@ -44,14 +44,17 @@ def same_owner(one: bytes, other: bytes) -> bool:
     return one == other or (ending(one) == ending(other) and owner(one) == owner(other))
 
 
-def ending(host: bytes) -> bytes:
+def _ending(host: bytes) -> bytes:
     """Return the last two labels. Hosts that differ here have different owners."""
     return host[host.rfind(b".", 0, host.rfind(b".")) + 1 :]
 
 
+ending = Memo(_ending).__getitem__
+
+
 def has_public_suffix(name: bytes) -> bool:
     """Tell a host from a file name such as report.pdf, or a person such as john.smith."""
-    return b"\n%b\n" % name.rpartition(b".")[2] in _all_rules()
+    return _IS_TOP_LEVEL[name.rpartition(b".")[2]]
 
 
 def _owner(host: bytes) -> bytes:
@@ -67,9 +70,9 @@ def _suffixes(top_level: bytes) -> "PublicSuffixList":
     """Parse the rules of one top-level domain: all of them would double a delivery's time."""
     from publicsuffixlist import PublicSuffixList
 
-    ending = b".%b" % top_level
-    pieces = _all_rules().split(ending + b"\n")[:-1]
-    rules = [piece.rpartition(b"\n")[2] + ending for piece in pieces]
+    suffix = b".%b" % top_level
+    pieces = _all_rules().split(suffix + b"\n")[:-1]
+    rules = [piece.rpartition(b"\n")[2] + suffix for piece in pieces]
     return PublicSuffixList(rules, accept_encoded_idn=False)
 
 
@@ -79,3 +82,6 @@ def _all_rules() -> bytes:
 
     with open(PSLFILE, "rb") as file:
         return file.read()
+
+
+_IS_TOP_LEVEL: Memo[bytes, bool] = Memo(lambda label: b"\n%b\n" % label in _all_rules())

@@ -5,13 +5,14 @@ They are told by the recipients that they took the message for.
 """
 
 import re
-from typing import NamedTuple
 
 from spamnb.mail import addresses
 from spamnb.mail.headers import Headers
+from spamnb.memo import Memo
 from spamnb.tokens import hosts
 
 _MOST_HOPS, _MOST_RECIPIENTS = 50, 5
+_LOWER_WITHOUT_TABS = bytes.maketrans(b"\t", b" ").lower()
 _RECIPIENT = re.compile(rb" for +<?([^\s<>@;]+@[a-z0-9.-]+)")
 _PROTOCOL = re.compile(rb" (with [a-z]{1,12})")
 _HOST = re.compile(
@@ -20,53 +21,48 @@ _HOST = re.compile(
 )
 
 
-class Hop(NamedTuple):
-    """One Received header."""
-
-    sender: bytes  # the names and addresses of the host that handed the message over
-    receiver: bytes
-    rest: bytes
+def _senders(clause: bytes) -> tuple[list[bytes], list[bytes]]:
+    """Return the names and addresses of the host that handed a message over, and their tokens."""
+    found = _HOST.findall(clause)
+    return found, [token for host in found for token in hosts.with_parents(host)]
 
 
-def _hop(value: bytes) -> Hop:
-    sender, _, rest = (b" " + value[:1000].lower().partition(b";")[0].expandtabs(1)).partition(
-        b" by "
-    )
-    receiver = rest.lstrip().partition(b" ")[0]
-    return Hop(sender, receiver, rest)
+_SENDERS = Memo(_senders)
 
 
 class Route:
     """Tells the user's own hosts from the others."""
 
     def __init__(self, headers: Headers) -> None:
-        # A hop by LMTP is the delivery agent's own.
-        received = [hop for hop in headers.values.get(b"received", ()) if b"LMTP" not in hop]
-        hops = list(map(_hop, received[:_MOST_HOPS]))
+        hops: list[tuple[bytes, bytes]] = []  # each Received header, before and after its "by"
         arrivals: dict[bytes, int] = {}  # the newest hop for each recipient
-        for number, hop in enumerate(hops):
-            if recipient := _RECIPIENT.search(hop.rest):
-                arrivals.setdefault(recipient[1], number)
+        for value in headers.values.get(b"received", ()):
+            # A hop by LMTP is the delivery agent's own.
+            if len(hops) < _MOST_HOPS and value.find(b"LMTP") < 0:
+                line = b" " + value[:1000].partition(b";")[0].translate(_LOWER_WITHOUT_TABS)
+                sender, _, receiver = line.partition(b" by ")
+                if recipient := _RECIPIENT.search(receiver):
+                    arrivals.setdefault(recipient[1], len(hops))
+                hops.append((sender, receiver))
         named = addresses.addresses(headers, b"to", b"delivered-to")[:_MOST_RECIPIENTS]
         self._own = {address.partition(b"@")[2] for address in (*arrivals, *named)}
-        self._own.update(hops[number].receiver for number in (0, *arrivals.values()) if hops)
+        for number in (0, *arrivals.values()) if hops else ():
+            self._own.add(hops[number][1].lstrip().partition(b" ")[0])
         self._own_endings = set(map(hosts.ending, self._own))
         # Every hop since the message reached its first recipient only passed it on.
         self._hops = hops[max(arrivals.values(), default=0) :]
 
     def is_own(self, host: bytes) -> bool:
         """Tell whether a host belongs to someone who receives for the user."""
-        return hosts.ending(host) in self._own_endings and any(
-            hosts.same_owner(host, own) for own in self._own
-        )
+        if hosts.ending(host) not in self._own_endings:
+            return False
+        return host in self._own or any(hosts.same_owner(host, own) for own in self._own)
 
     def tokens(self) -> list[bytes]:
         """Return the other hosts that handed it on, with their domains, networks and protocols."""
         found: list[bytes] = []
-        for hop in self._hops:
-            senders = _HOST.findall(hop.sender)
+        for sender, receiver in self._hops:
+            senders, tokens = _SENDERS[sender]
             if not any(map(self.is_own, senders)):
-                for sender in senders:
-                    found += hosts.with_parents(sender)
-                found += _PROTOCOL.findall(hop.rest)[:1]
+                found += tokens + _PROTOCOL.findall(receiver)[:1]
         return found

@@ -19,10 +19,9 @@ _MOST_CANDIDATES = 20
 _WORTH_PRELOADING = 2000
 
 _CANDIDATE = re.compile(rb"(?=(?:[^a-z]*+[a-z]){2})[a-z0-9$\x80-\xff]{4,30}")
-_FOLDED = Memo(folded)
 _LETTERS = bytes(range(ord("a"), ord("z") + 1))
 
-Candidates = dict[bytes, list[tuple[bytes, float]]]
+Candidates = dict[bytes, list[tuple[bytes, bytes, float]]]
 
 
 class Speller:
@@ -53,18 +52,19 @@ class Speller:
                 # Padding must not use up the budget, so words with digits in them go first.
                 unknown = sorted(unknown, key=bytes.isalpha)[:budget]
             budget -= len(unknown)
-            recovered.update((typed, word) for typed in unknown if (word := self._readings[typed]))
+            for typed in filter(self._readings.__getitem__, unknown):
+                recovered[typed] = self._readings[typed]
             return recovered
 
         return respell
 
 
 def _plain_words(vocabulary: Vocabulary, total_words: int, group: int) -> Candidates:
-    """Return a group's possible readings by skeleton, each with P(w), likeliest first."""
+    """Return a group's words by skeleton, each with its folded form and P(w), likeliest first."""
     found: Candidates = {}
     for word, count in sorted(vocabulary.group(group).items(), key=lambda item: -item[1]):
         if without_accents(word).isalpha():
-            found.setdefault(skeleton(word), []).append((word, count / total_words))
+            found.setdefault(skeleton(word), []).append((word, folded(word), count / total_words))
     return found
 
 
@@ -73,31 +73,31 @@ def _best_reading(
     groups: Memo[int, Candidates],
     has_counts: Callable[[bytes], bool],
     typed: bytes,
-) -> bytes | None:
+) -> bytes:
+    """Return the intended word, or nothing if it is best left as typed."""
     if not _CANDIDATE.fullmatch(typed):
-        return None
+        return b""
     outline = skeleton(typed)
     candidates = groups[vocabulary.group_of(outline)].get(outline)
     if not candidates:
-        return None
-    bare = without_accents(typed)
+        return b""
+    bare, typed_form = without_accents(typed), folded(typed)
     others = len(bare.translate(None, _LETTERS)) + (bare != typed)
     new_word = _NEW_WORD * _LETTER ** (len(bare) - others) * _OTHER_CHARACTER**others
-    best, best_probability = None, _CLEARLY * new_word
-    for word, prior in candidates[:_MOST_CANDIDATES]:
+    best, best_probability = b"", _CLEARLY * new_word
+    for word, form, prior in candidates[:_MOST_CANDIDATES]:
         if prior * _LOOK_ALIKE <= best_probability:
             break
-        probability = prior * _likelihood(typed, word)
-        if probability > best_probability:
-            best, best_probability = word, probability
-    return None if best is None or has_counts(typed) else best
+        may_be_slip = prior * _SLIP > best_probability and abs(len(form) - len(typed_form)) < 2
+        if form == typed_form or (may_be_slip and _one_slip_apart(typed_form, form)):
+            probability = prior * _likelihood(typed, typed_form, word, form)
+            if probability > best_probability:
+                best, best_probability = word, probability
+    return best if best and not has_counts(typed) else b""
 
 
-def _likelihood(typed: bytes, word: bytes) -> float:
-    """Return P(typed | word)."""
-    typed_form, form = _FOLDED[typed], _FOLDED[word]
-    if form != typed_form and not _one_slip_apart(typed_form, form):
-        return 0.0
+def _likelihood(typed: bytes, typed_form: bytes, word: bytes, form: bytes) -> float:
+    """Return P(typed | word), where their folded forms are at most one slip apart."""
     bare, bare_word = without_accents(typed), without_accents(word)
     doublings = abs((len(bare) - len(typed_form)) - (len(bare_word) - len(form)))
     if form == typed_form:
@@ -108,11 +108,9 @@ def _likelihood(typed: bytes, word: bytes) -> float:
 
 def _one_slip_apart(one: bytes, other: bytes) -> bool:
     """Tell whether one letter was changed, added, dropped, or swapped with its neighbour."""
-    if abs(len(one) - len(other)) > 1:
-        return False
-    same = next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), None)
-    if same is None:
-        return True
+    same, shorter = 0, min(len(one), len(other))
+    while same < shorter and one[same] == other[same]:
+        same += 1
     one, other = one[same:], other[same:]
     swapped = one[:2] == other[1::-1] and one[2:] == other[2:]
     return swapped or one[1:] in (other, other[1:]) or one == other[1:]

@@ -29,7 +29,7 @@ _OUTLINES: Memo[bytes, bytes] = Memo(lambda word: squeeze(word[:30])[:8])
 def word_shapes(shaped: bytes) -> Iterable[bytes]:
     """Return the outline of each word with its punctuation, such as "Aa," or "$9.9!"."""
     sample = shaped.split(maxsplit=_SAMPLE_WORDS)[:_SAMPLE_WORDS]
-    return map(_OUTLINES.__getitem__, sample)
+    return map(_OUTLINES.__getitem__, dict.fromkeys(sample))
 
 
 def layout(shaped: bytes) -> list[bytes]:

@@ -2,10 +2,9 @@
 
 from array import array
 from collections.abc import Iterable
-from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from spamnb.bayes.model import Keys
 from spamnb.mail import reader
@@ -15,6 +14,8 @@ from spamnb.tokens.view import Respell, View
 
 # Raise this whenever a message would give other tokens; training then reads the mail again.
 VERSION = 2
+# Under neighbouring seeds, short inputs that differ by a bit or two hash alike.
+_SEEDS = [xxh3_64_intdigest(b"%d" % row.number) for row in FIELDS]
 
 # The distinct tokens of each field, in the order found.
 Tokens = list[dict[bytes, None]]
@@ -32,15 +33,17 @@ def tokens_of(view: View) -> Tokens:
 
 def keys_of(tokens: Iterable[bytes], field: int) -> list[int]:
     """Return the keys of one field's tokens."""
-    return list(map(xxh3_64_intdigest, tokens, repeat(_seed(field))))
+    return list(map(xxh3_64_intdigest, tokens, repeat(_SEEDS[field])))
 
 
 def all_keys(tokens: Tokens) -> Keys:
     """Return the keys of every field."""
-    values = array("Q")
-    for field, found in enumerate(tokens):
-        values.fromlist(keys_of(found, field))
-    return Keys(values, array("I", map(len, tokens)))
+    sizes = array("I", map(len, tokens))
+    seeds = chain.from_iterable(map(repeat, _SEEDS, sizes))
+    # As bytes, since making each key a Python number costs a third as much again.
+    values = array("Q", b"".join(map(xxh3_64_digest, chain.from_iterable(tokens), seeds)))
+    values.byteswap()
+    return Keys(values, sizes)
 
 
 def from_version_1(old: Keys) -> Keys:
@@ -48,9 +51,3 @@ def from_version_1(old: Keys) -> Keys:
     spans = dict(enumerate(old.spans()))
     fields = [old.values[spans.get(row.number, slice(0))] for row in FIELDS]
     return Keys(array("Q", b"".join(fields)), array("I", map(len, fields)))
-
-
-@cache
-def _seed(field: int) -> int:
-    # Under neighbouring seeds, short inputs that differ by a bit or two hash alike.
-    return xxh3_64_intdigest(b"%d" % FIELDS[field].number)

@@ -1,14 +1,16 @@
 """Cutting text into words. Words are UTF-8 bytes, which split and hash fastest."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 LONGEST_WORD = 32
 
 _KEPT = b"$%'"
-_SEPARATE = bytes(
+_LOWER_AND_APART = bytes(
     code if code > 127 or bytes([code]).isalnum() or code in _KEPT else 32 for code in range(256)
-)
+).lower()
+_QUOTE = re.compile(rb"'(?:(?<![^ ]')|(?![^ ]))")  # as against an apostrophe
 
 
 def plain(text: str, tricks: dict[str, None]) -> bytes:
@@ -23,8 +25,8 @@ def plain(text: str, tricks: dict[str, None]) -> bytes:
 
 def lower_words(text: bytes) -> list[bytes]:
     """Return the words of plain text in order, in lower case."""
-    lower = text.lower() if text.isascii() else text.decode().lower().encode()
-    return (b" %b " % lower.translate(_SEPARATE)).replace(b" '", b" ").replace(b"' ", b" ").split()
+    text = text if text.isascii() else text.decode().lower().encode()
+    return _QUOTE.sub(b"", text.translate(_LOWER_AND_APART)).split()
 
 
 def of(text: str) -> list[bytes]:
