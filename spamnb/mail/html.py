@@ -1,12 +1,10 @@
 """HTML as it is rendered: the text and links that are shown, or may be, and the tricks met."""
 
 import re
-from html import unescape
 from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
-from spamnb import limits
 from spamnb.mail import css, html_limits, sheets
 from spamnb.mail.content import Content, Link, Text
 from spamnb.mail.css import Look
@@ -30,9 +28,6 @@ _WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # with them, a long <select> 
 _LETTER_ENTITY = re.compile(
     r"&#(?:0*(?:6[5-9]|[78]\d|90|9[7-9]|1[01]\d|12[0-2])(?!\d)|[xX]0*[4-7][1-9](?![\da-fA-F]))"
 )
-_NOT_TEXT = re.compile(r"(?is)<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)")
-_BLOCK = re.compile(rf"(?i)<(?=/?(?:{'|'.join(_BREAKS_WORDS)})\b)")
-_TARGET = re.compile(r"""(?i)\s(?:href|src)\s*+=\s*+["']?([^"'>]{1,2000})""")
 _ATTRIBUTE_COLOUR = re.compile("([0-9a-fA-F]{6})|#?[a-zA-Z0-9]+")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
@@ -63,19 +58,12 @@ class HtmlReader:
             whole, certain = _Walk(content, document, is_certain and styled is not None).run()
             content.texts.append(Text(_MEDIA_TYPE, whole, certain if is_certain else None))
         else:
-            self._strip(html)
-        return bool(content.texts[-1].whole.strip()) or len(content.links) > links
+            from spamnb.mail.html_stripping import strip
 
-    def _strip(self, html: str) -> None:
-        """Read HTML that is too costly to parse, by taking its tags out."""
-        half = limits.TEXT_SIZE.most * 3
-        html = _NOT_TEXT.sub("", html)
-        html = html if len(html) <= 2 * half else f"{html[:half]}\"'> {html[-half:]}"
-        targets = islice(_TARGET.finditer(html), limits.LINKS.most)
-        self._content.links += [Link(unescape(target[1]), "", "", False) for target in targets]
-        text = html_limits.TAG.sub("", _BLOCK.sub("\n<", html))
-        # Python refuses to convert a number of thousands of digits.
-        self._content.add(_MEDIA_TYPE, unescape(re.sub(r"&#\d{9,}", "", text)), is_certain=False)
+            text, found = strip(html, _BREAKS_WORDS)
+            content.links += found
+            content.add(_MEDIA_TYPE, text, is_certain=False)
+        return bool(content.texts[-1].whole.strip()) or len(content.links) > links
 
 
 class _Walk:

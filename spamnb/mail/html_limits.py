@@ -8,7 +8,6 @@ slip past them.
 import re
 from collections import Counter
 from collections.abc import Iterable
-from html import escape
 from itertools import islice
 
 from spamnb import limits
@@ -25,6 +24,7 @@ _FORMATTING = re.compile(r"(?i)</?(a|b|big|code|em|font|i|nobr|s|small|strike|st
 _MERGED = re.compile(r"(?i)<(?:html|body)")  # these add their attributes to the first of their kind
 _NODE_BYTES = 150  # of an element or an attribute
 _COPIES = 3  # of each attribute: as parsed, as written out with its style, and as parsed again
+_ESCAPED, _LONGEST_ESCAPE = '&<>"\xa0', 5  # when written out, these grow by at most so much
 _HARMLESS_SIZE, _HARMLESS_TAGS = 5_000, 100
 
 
@@ -62,9 +62,8 @@ def _open_bytes(tags: Counter[str]) -> int:
     link = others = 0
     for found in filter(None, map(_FORMATTING.match, tags)):
         tag = found.string
-        size = _COPIES * len(escape(tag.replace("\xa0", "&"))) + _NODE_BYTES * len(
-            _VALUE.sub(" ", tag).split()
-        )
+        written = len(tag) + _LONGEST_ESCAPE * sum(map(tag.count, _ESCAPED))
+        size = _COPIES * written + _NODE_BYTES * len(_VALUE.sub(" ", tag).split())
         if found[1] in "aA":
             link = max(link, size)
         elif tag[1] != "/":

@@ -25,11 +25,14 @@ _SIMPLE = (
     rf"""[.#]{_NAME}|\[{_NAME}(?:[~|^$*]?=(?:{_NAME}|"[^"\\]*+"|'[^'\\]*+'))?\]"""
     r"|:(?:root|link|visited|hover|active|focus|empty|(?:first|last|only)-child)(?![\w-])"
 )
-_PLAIN = rf"(?:(?:\*|{_NAME})(?:{_SIMPLE})*+|(?:{_SIMPLE})++)"
-_COMPOUND = rf"(?:{_PLAIN}|(?=:))(?::(?:not|is|where)\({_PLAIN}\)(?:{_SIMPLE})*+)*+"
-# Those that both browsers and css-inline understand, and that are cheap to match.
-_SELECTOR = re.compile(rf"{_COMPOUND}(?:(?: ?[>+] ?| ){_COMPOUND}){{0,8}}")
-_SUBJECT = re.compile(rf"(?:^|[ >+~])({_PLAIN})(?::[\w:-]++(?:\([^()]*+\))?)*+$")
+_CONDITION = re.compile(_SIMPLE)
+# The selectors that both browsers and css-inline understand, and that are cheap to match. Each
+# condition is first written as "{", since one pattern for it all is slow to compile.
+_PLAIN = rf"(?:\*|{_NAME}|\{{)\{{*+"
+_SELECTOR = re.compile(
+    rf"(?:(?:{_PLAIN}|(?=:))(?::(?:not|is|where)\({_PLAIN}\)\{{*+)*+(?: ?[>+] ?(?=.)| |$)){{1,9}}"
+)
+_SUBJECT = rf"(?:^|[ >+~])((?:\*|{_NAME}|{_SIMPLE})(?:{_SIMPLE})*+)(?::[\w:-]++(?:\([^()]*+\))?)*+$"
 _NOT_TEXT = re.compile(r":(?:before|after|marker|selection|placeholder|-\w+-[\w-]+)$")
 _FEATURE = re.compile(
     r"\( ?(min-|max-)?(?:device-)?width ?(?::|([<>])=?) ?(\d+(?:\.\d+)?)(px|r?em)? ?\)"
@@ -144,15 +147,19 @@ _SHEETS = {holds: Memo(partial(_rules, holds=holds)) for holds in (True, None, F
 def _rule(selectors: str, body: str, holds: bool | None) -> tuple[str, ...]:
     style = css.declarations(body)
     each = [selector.strip() for selector in selectors.split(",")] if style else []
-    if holds and all(map(_SELECTOR.fullmatch, each)) and len(style) <= _MOST_VARIABLES:
+    if holds and all(map(_is_understood, each)) and len(style) <= _MOST_VARIABLES:
         block = ";".join(f"{name}:{value}" for name, value in style.items())
         return tuple(f"{selector}{{{block}}}" for selector in each)
     if set(style) <= {"width", "max-width", "min-width", "min-height", "height"}:
         return ()
     subjects = (
-        _SUBJECT.search(selector[-200:]) for selector in each if not _NOT_TEXT.search(selector)
+        re.search(_SUBJECT, selector[-200:]) for selector in each if not _NOT_TEXT.search(selector)
     )
     return tuple(f"{subject[1] if subject else '*'}{{{css.MAYBE}:1}}" for subject in subjects)
+
+
+def _is_understood(selector: str) -> bool:
+    return _SELECTOR.fullmatch(_CONDITION.sub("{", selector)) is not None
 
 
 @lru_cache(maxsize=256)

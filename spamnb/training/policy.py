@@ -5,6 +5,7 @@ file.
 """
 
 from collections.abc import Container, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from spamnb.labels import Label, Verdict
@@ -38,6 +39,7 @@ class Run(NamedTuple):
     rescues: Container[bool] = ()  # for read and for unread mail: whether Junk is where it began
 
 
+@cache
 def why_unlearnable(flags: Flags | None) -> str | None:
     """Return why a message is never learned, if it is not."""
     if flags and Flags.DELETED in flags:
@@ -45,6 +47,7 @@ def why_unlearnable(flags: Flags | None) -> str | None:
     return "draft" if flags and Flags.DRAFT in flags else None
 
 
+@cache
 def mark_of(flags: Flags | None) -> Label | None:
     """Return what the user has marked a message as. Both marks at once say nothing."""
     if not flags or (Flags.JUNK in flags) == (Flags.NOT_JUNK in flags):
@@ -166,6 +169,7 @@ def _is_guess(sighting: Sighting) -> bool:
     return is_unread_inbox and place.label == Label.HAM and not place.outright
 
 
+@cache
 def _is_read(flags: Flags | None) -> bool:
     return bool(flags and flags & (Flags.SEEN | Flags.ANSWERED | Flags.FLAGGED))
 

@@ -3,7 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 
+from spamnb import prior
 from spamnb.errors import MailError
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail
@@ -52,6 +55,7 @@ class Scan:
             is_live = self._saw(place, entry._replace(flags=flags), read.identity)
             if isinstance(read, Lesson):
                 lessons.append((read, entry))
+                _prepare_to_fit()
             elif is_live:
                 self._found.letters.append(read)
             if len(lessons) >= _COMMIT_MESSAGES:
@@ -100,6 +104,13 @@ class Scan:
             self._summary.skipped[why_skipped] += 1
         self._summary.found[place.mailbox.path] += 1
         self._progress(1, self._total)
+
+
+@cache
+def _prepare_to_fit() -> None:
+    """Load what the fit will need while the workers are still reading."""
+    import_module("spamnb.training.fitting")
+    prior.counts()
 
 
 def _is_usable(copy: Copy, record: Record | None, place: Place) -> bool:

@@ -17,7 +17,8 @@ from spamnb.tokens.fields import BODY, PHRASE, WORD_FIELDS
 from spamnb.tokens.words import LONGEST_WORD
 
 _MOST_KEYS_IN_FIELD = 5000
-_TWO_CHARACTERS = re.compile(rb"[\xe3-\xe9].. [\xe3-\xe9]..")
+_CHARACTER = re.compile(rb"[\xe3-\xe9]..")  # of Chinese or Japanese, where two are a word
+_TWO_CHARACTERS = re.compile(b" ".join([_CHARACTER.pattern] * 2))
 _REMEMBERED_WORDS = 500_000
 
 
@@ -78,10 +79,10 @@ class Student:
         for field, met in self._met.items():
             if len(met) > _REMEMBERED_WORDS:
                 met.clear()
-            if field == PHRASE and b"".join(tokens[BODY]).isascii():
+            if field == PHRASE and not _CHARACTER.search(b"".join(tokens[BODY])):
                 continue
             new = list(filterfalse(met.__contains__, tokens[field]))
-            if field == PHRASE:  # two characters of Chinese or Japanese are a word
+            if field == PHRASE:
                 new = list(filter(_TWO_CHARACTERS.fullmatch, new))
             met.update(new)
             readable = [
