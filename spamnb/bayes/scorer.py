@@ -63,7 +63,8 @@ class Scorer:
         return (total * _GRID + 0.5) // 1 / _GRID
 
     def _scaled(self, counts: Sequence[Number], _smoothing: float) -> tuple[Number, Number]:
-        count, rival = (counts[1 + number] * self._scales[number] for number in self.pair)
+        (target, other), scales = self.pair, self._scales
+        count, rival = counts[1 + target] * scales[target], counts[1 + other] * scales[other]
         return count, formula.backed(rival, count, counts[0] * self._prior_weight)
 
     def tally(self, message: Keys) -> Tally:

@@ -43,12 +43,10 @@ def run_safely(run: Callable[[list[str]], int]) -> NoReturn:
     except Exception as error:
         warn(describe(error))
         code = EXIT_ERROR
-    if code == EXIT_ERROR:
-        # Output that could not be written would fail again at exit, and change the code.
-        with suppress(OSError, ValueError, AttributeError):
-            sys.stdout.close()
-    gc.freeze()  # or leaving would begin with a search of every object for cycles
-    sys.exit(code)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):  # closed, or the failure just reported
+            stream.flush()
+    os._exit(code)  # all files are closed, and taking the interpreter apart would only cost time
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,6 +1,5 @@
 """The flat result of reading a message."""
 
-from copy import copy
 from typing import NamedTuple
 
 from spamnb.limits import Limit
@@ -57,7 +56,8 @@ class Content:
 
     def certain(self) -> "Content | None":
         """Return only what is surely shown, or None if that is everything."""
-        certain = copy(self)
+        certain = Content()
+        vars(certain).update(vars(self))
         certain.links = [link for link in self.links if link.is_certain]
         certain.texts = [
             text._replace(whole=text.certain) for text in self.texts if text.certain is not None

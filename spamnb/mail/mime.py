@@ -4,7 +4,6 @@ Parts are offsets into one buffer, found by searching for boundaries. The `email
 parses line by line, which costs more than all the rest of a delivery and admits no limits.
 """
 
-import heapq
 import re
 from collections.abc import Iterator
 
@@ -146,7 +145,8 @@ class _Builder:
         half = min(end - start, self._loose_room // 2)
         self._loose_room -= half
         rest = data[start : start + half] + data[max(start + half, end - half) : end]
-        for piece in heapq.nlargest(_LOOSE_PARTS * bool(half), _ANY_BOUNDARY.split(rest), key=len):
+        pieces = sorted(_ANY_BOUNDARY.split(rest), key=len, reverse=True) if half else []
+        for piece in pieces[:_LOOSE_PARTS]:
             part = self._part(piece := piece.removeprefix(b"\n"), 0, len(piece), b"text/plain")
             # A chain of messages, each inside the last, has the next headers for its body.
             while part.is_message and part.start < part.end:
