@@ -3,13 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from spamnb.classifier import Classifier, Result
+from spamnb.classifier import WORTH_PRELOADING, Classifier, Result
 from spamnb.errors import MailError, SpamnbError
 from spamnb.mailboxes import files, reading
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Mailbox
-
-_WORTH_PRELOADING = 100
 
 
 def find_all(paths: Sequence[str], finder: Finder) -> list[Mailbox]:
@@ -34,7 +32,7 @@ def classify_all(
 ) -> Iterator[tuple[str, Result | MailError]]:
     """Yield the source and the result of each message, in the order of the mailboxes."""
     sizes = [box.size() for box in mailboxes]
-    if None in sizes or sum(filter(None, sizes)) >= _WORTH_PRELOADING:
+    if None in sizes or sum(filter(None, sizes)) >= WORTH_PRELOADING:
         classifier.preload()
     for _number, entry, result in reading.read_each(
         lambda _number, mail: classifier.classify(mail.data),

@@ -16,6 +16,7 @@ from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
 
 LEAST_SPAM = 10  # with less learned, new spam looks like ham, so nothing is called ham
+WORTH_PRELOADING = 100  # messages that are about to be shared out between processes
 UNFAMILIAR = "it is unlike the spam learned so far"
 THIN_HAM = "too little mail has been learned so far"
 PADDING = "good words do not count in what is otherwise spam"
@@ -71,9 +72,9 @@ class Classifier:
         site = models.site_if_usable(trained.history.base, whole=whole)
         return cls(trained, site, settings or load())
 
-    def preload(self) -> None:
-        """Prepare for many messages. No result changes."""
-        self._scorer.preload()
+    def preload(self, *, is_changing: bool = False) -> None:
+        """Prepare now for many messages, as it would after a few dozen. No result changes."""
+        self._scorer.preload(is_changing=is_changing)
         self._speller.preload()
 
     def classify(self, raw: bytes) -> Result:

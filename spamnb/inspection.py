@@ -4,11 +4,12 @@ import math
 import os
 import time
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 from spamnb import models
 from spamnb.bayes.model import Calibration
-from spamnb.bayes.scorer import Scorer
+from spamnb.bayes.scorer import class_scorers
 from spamnb.classifier import LEAST_SPAM
 from spamnb.errors import ModelError
 from spamnb.labels import Label, Verdict
@@ -17,7 +18,8 @@ from spamnb.storage.model_file import Trained, ledger_beside
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES, PHRASE, WORD_FIELDS
 
-_WEEK = 7 * 86_400
+_WEEK = timedelta(weeks=1).total_seconds()
+_MAY_BE_TELLING = 10_000  # of the commonest words
 _ENOUGH_HAM, _ENOUGH_SPAM = 200, 50
 
 
@@ -73,7 +75,7 @@ class Week(NamedTuple):
 def last_week(path: str) -> Week:
     """Count our verdicts, and the user's corrections of them."""
     with ledger.opened(ledger_beside(path)) as opened:
-        rows = [] if opened.is_blank else opened.outcomes(int(time.time()) - _WEEK)
+        rows = [] if opened.is_blank else opened.outcomes(int(time.time() - _WEEK))
     return Week(
         sum(count for _verdict, _label, count in rows),
         sum(count for verdict, _label, count in rows if verdict == Verdict.SPAM),
@@ -108,9 +110,10 @@ def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
     return True, "ready"
 
 
-def words(trained: Trained) -> Iterator[Word]:
+def words(trained: Trained, commonest: int | None = None) -> Iterator[Word]:
     """Yield the readable words that have counts, in alphabetical order."""
-    for word, messages in sorted(trained.vocabulary.frequencies().items()):
+    found = sorted(trained.vocabulary.frequencies().items(), key=lambda item: -max(item[1]))
+    for word, messages in sorted(found[:commonest]):
         text = word.decode(errors="replace")
         tokens = dict.fromkeys(WORD_FIELDS, word)
         if len(text) == 2 and word[0] >= 0xE3:  # in the model, a pair of characters is a phrase
@@ -123,11 +126,10 @@ def words(trained: Trained) -> Iterator[Word]:
 def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
     """Return, for each class, the words that most set it apart from every other."""
     model = trained.model
-    plain = model._replace(calibration=Calibration())
-    scorers = [Scorer(plain, target) for target in range(len(model.classes))]
+    scorers = class_scorers(model._replace(calibration=Calibration()))
     ranked: dict[str, list[tuple[float, str]]] = {name: [] for name in model.classes}
-    for word in words(trained) if len(scorers) > 1 else ():
-        ratios = [scorer.ratio((0.0, *word.counts), math.log) for scorer in scorers]
+    for word in words(trained, _MAY_BE_TELLING) if scorers else ():
+        ratios = [0.0, *(scorer.ratio((0.0, *word.counts), math.log) for scorer in scorers)]
         second, first = sorted(ratios)[-2:]
         if len(word.word) > 1:
             ranked[model.classes[ratios.index(first)]].append((first - second, word.word))

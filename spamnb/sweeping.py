@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from spamnb.classifier import Result
 
 _HANDLED = Flags.FLAGGED | Flags.ANSWERED | Flags.NOT_JUNK | Flags.DELETED | Flags.DRAFT
-_WORTH_PRELOADING = 100
 _LONGEST_WAIT = 300  # seconds. Providers cut an idle connection after about twice this.
 _FIRST_RETRY, _LAST_RETRY = 1, 300
 _REST_AFTER_TRAINING = 10  # times as long as it took
@@ -145,15 +144,16 @@ def _judge(
     settings: Settings,
     jobs: int | None,
 ) -> Iterator[tuple[Entry, Judged | MailError | None]]:
-    if not (first := list(islice(entries, _WORTH_PRELOADING))):
+    if not (first := list(islice(entries, 1))):
         return  # the usual case, which need not pay for what follows
-    from spamnb.classifier import Classifier
+    from spamnb.classifier import WORTH_PRELOADING, Classifier
     from spamnb.mail import identity, reader, stamp
     from spamnb.mail.headers import checked_mail
     from spamnb.mailboxes.reading import read_each
 
     classifier = Classifier.open(model, settings)
-    if len(first) == _WORTH_PRELOADING:
+    first += islice(entries, WORTH_PRELOADING)
+    if len(first) > WORTH_PRELOADING:
         classifier.preload()
 
     def judge(_number: int, mail: Mail) -> Judged | None:

@@ -110,11 +110,13 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
     mail_stream = list(examples(300))
     model = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[:20]).model
     site = fit.fit(SPAM_CLASSES, FIELDS, mail_stream[20:200]).model if with_site else None
-    lazy, preloaded = spam_scorer(model, site), spam_scorer(model, site)
+    preloaded, changing = spam_scorer(model, site), spam_scorer(model, site)
     preloaded.preload()
+    changing.preload(is_changing=True)
     for _label, message in mail_stream[200:]:
+        lazy = spam_scorer(model, site)
         shares, log_odds = list(lazy.shares(message)), lazy.log_odds(lazy.tally(message))
-        assert log_odds == preloaded.log_odds(preloaded.tally(message))
+        assert lazy.tally(message) == preloaded.tally(message) == changing.tally(message)
         named = sum(lazy.reckon(lazy.tally(message))[1:])
         assert named + sum(share.log_odds for share in shares) == pytest.approx(log_odds)
         assert all(share.log_odds >= 0 for share in shares if share.field == 2)

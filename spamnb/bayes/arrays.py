@@ -15,6 +15,8 @@ from spamnb.bayes.model import Keys, Model, Table
 KeyArray = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
+Rated = tuple[NDArray[np.bool_], NDArray[np.float64]]
+Ratio = Callable[..., NDArray[np.float64]]  # of counts, given a function for the logarithm
 
 
 def arrays(source: Model | Table) -> tuple[KeyArray, Floats]:
@@ -129,19 +131,41 @@ class Index:
         return rows, found == wanted
 
 
-class RatioTable:
+def rows_of(tables: Sequence[Table], wanted: KeyArray) -> Floats:
+    """Return the counts of some tokens in several tables, side by side."""
+    return np.hstack([counts_of(table, wanted) for table in tables])
+
+
+def rated(counts: Floats, ratio: Ratio) -> Rated:
+    """Return which rows are known, and their ratios. The prior alone makes no token known."""
+    return has_counts(counts[:, 1:]), ratio(counts.T.astype(np.float64, order="C"), np.log)
+
+
+class Search:
+    """Scores messages with numpy, working out their tokens' ratios anew."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._tables = tables
+
+    def tally(
+        self, fields: Sequence[Field], message: Keys, ratio: Ratio
+    ) -> tuple[list[int], list[float]]:
+        """Return each field's known tokens and its sum of ratios."""
+        known, sums = by_field(fields, message.sizes, *self._rated(key_array(message), ratio))
+        return known, sums.tolist()
+
+    def _rated(self, wanted: KeyArray, ratio: Ratio) -> Rated:
+        return rated(rows_of(self._tables, wanted), ratio)
+
+
+class RatioTable(Search):
     """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
 
-    def __init__(self, tables: Sequence[Table], ratio: Callable[..., NDArray[Any]]) -> None:
-        # The first table is the prior, which alone makes no token known.
+    def __init__(self, tables: Sequence[Table], ratio: Ratio) -> None:
         keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1:]))
-        counts = np.hstack([counts_of(table, keys) for table in tables], dtype=np.float64)
-        live = has_counts(counts[:, 1:])
-        self._ratios = np.append(ratio(counts[live].T, np.log), 0.0)
-        self._index = Index(keys[live])
+        is_known, ratios = rated(rows_of(tables, keys), ratio)
+        self._index, self._ratios = Index(keys[is_known]), np.append(ratios[is_known], 0.0)
 
-    def tally(self, fields: Sequence[Field], message: Keys) -> tuple[list[int], list[float]]:
-        """Return each field's known tokens and its sum of ratios."""
-        rows, is_known = self._index.find(key_array(message))
-        known, sums = by_field(fields, message.sizes, is_known, self._ratios.take(rows) * is_known)
-        return known, sums.tolist()
+    def _rated(self, wanted: KeyArray, ratio: Ratio) -> Rated:
+        rows, is_known = self._index.find(wanted)
+        return is_known, self._ratios.take(rows) * is_known

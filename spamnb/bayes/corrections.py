@@ -33,8 +33,7 @@ def correct(
     for _ in range(ROUNDS):
         changed = False
         for example, own_rows in zip(ordered, rows, strict=True):
-            wanted = arrays.key_array(example.keys)
-            found = np.hstack([arrays.counts_of(each, wanted) for each in scorers[0].tables])
+            found = arrays.rows_of(scorers[0].tables, arrays.key_array(example.keys))
             changed |= _settle(scorers, example, found, cutoffs[example.label])
             counts[own_rows] = found[:, 1 : 1 + counts.shape[1]]
         if not changed:
@@ -47,10 +46,9 @@ def _settle(scorers: Sequence[Scorer], example: Example, counts: Floats, cutoff:
     label, (_keys, sizes) = example
     particular = 1 / (1 + (counts @ np.array(scorers[0].weights, np.float32) / COMMON) ** 2)
     for done, weight in enumerate(INCREMENTS):
-        is_known, scores, undoubted = arrays.has_counts(counts[:, 1:]), [0.0], [0.0]
+        scores, undoubted = [0.0], [0.0]
         for scorer in scorers:
-            ratios = scorer.ratio(list(counts.T.astype(np.float64)), np.log)
-            known, sums = arrays.by_field(scorer.fields, sizes, is_known, ratios)
+            known, sums = arrays.by_field(scorer.fields, sizes, *arrays.rated(counts, scorer.ratio))
             tally = Tally(sizes, known, sums.tolist())
             scores.append(scorer.log_odds(tally))
             undoubted.append(sum(scorer.evidence(tally)))

@@ -11,9 +11,9 @@ from spamnb.bayes.formula import Number, Part
 from spamnb.bayes.model import Keys, Model, Table
 
 if TYPE_CHECKING:
-    from spamnb.bayes.arrays import RatioTable
+    from spamnb.bayes.arrays import Search
 
-_WORTH_PRELOADING = 30_000  # tokens in one message
+_WORTH_PRELOADING = 30_000  # searching for so many tokens takes as long as preloading
 _GRID = 2.0**24  # sums of ratios rounded to this are exact, so every way to add them agrees
 
 
@@ -45,13 +45,18 @@ class Scorer:
         self.messages, self.pair = model.messages, (target, rival)
         self._scales = formula.class_scales(model.totals, model.messages)
         self._prior_weight = 1.0
-        self._table: RatioTable | None = None
+        self._searched = 0
+        self._arrays: Search | None = None
 
-    def preload(self) -> None:
-        """Work out every token's ratio now. Scores stay the same; many of them cost less."""
-        from spamnb.bayes.arrays import RatioTable
+    def preload(self, *, is_changing: bool = False) -> None:
+        """Use numpy from now on. Scores stay the same; many of them cost less."""
+        from spamnb.bayes.arrays import RatioTable, Search
 
-        self._table = self._table or RatioTable(self.tables, self.ratio)
+        # A table for each of many folders would take more memory than it is worth.
+        if is_changing or len(self.messages) > 2:
+            self._arrays = Search(self.tables)
+        elif not self._arrays:
+            self._arrays = RatioTable(self.tables, self.ratio)
 
     def ratio(self, counts: Sequence[Number], log: Callable[[Number], Number]) -> Number:
         """Return a token's log-probability ratio, averaged over the smoothings."""
@@ -69,10 +74,12 @@ class Scorer:
 
     def tally(self, message: Keys) -> Tally:
         """Look a message's tokens up."""
-        if len(message.values) > _WORTH_PRELOADING:
-            self.preload()
-        if self._table:
-            return Tally(message.sizes, *self._table.tally(self.fields, message))
+        if not self._arrays:
+            self._searched += len(message.values) * (len(self.messages) - 1)  # once for each class
+            if self._searched > _WORTH_PRELOADING:
+                self.preload()
+        if self._arrays:
+            return Tally(message.sizes, *self._arrays.tally(self.fields, message, self.ratio))
         fields = list(self._search(message))
         known = [sum(any(row[1:]) for row in counts) for counts, _ratios in fields]
         return Tally(message.sizes, known, [sum(ratios) for _counts, ratios in fields])

@@ -40,10 +40,11 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
     how = sweeping.Options(not notmuch, not dry_run, given["read_too"], given["jobs"])
     tally: Counter[str] = Counter()
     with options.finder(given) as finder:
-        swept = sweeping.sweep(store, finder, model, chosen, how)
         if watch:
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             swept = sweeping.watch(store, finder, model, chosen, how, warn)
+        else:
+            swept = sweeping.sweep(store, finder, model, chosen, how)
         for source, judged, junk, problem in swept:
             tally.update(
                 judged=bool(judged), moved=bool(junk), failed=bool(judged and problem and not junk)

@@ -152,12 +152,12 @@ def replay(
     def stretch(span: range) -> list[Result]:
         trained = corpus.fit(items[: span.start])
         learned = {item.identity: item.label for item in items[: span.start]}
-        trained.vocabulary.preload()
         learner = Learner(trained.model, [corpus.example(items[number]) for number in span])
         results = []
         for number, item in enumerate(items[span.start : span.stop]):
             check_not_stopped()
             classifier = Classifier(trained._replace(model=learner.model()), None, settings)
+            classifier.preload(is_changing=True)
             results.append(classifier.classify(corpus.raw(item)))
             if learned.get(item.identity) != item.label:
                 learned[item.identity] = item.label

@@ -29,7 +29,6 @@ _LETTER_ENTITY = re.compile(
     r"&#(?:0*(?:6[5-9]|[78]\d|90|9[7-9]|1[01]\d|12[0-2])(?!\d)|[xX]0*[4-7][1-9](?![\da-fA-F]))"
 )
 _ATTRIBUTE_COLOUR = re.compile("([0-9a-fA-F]{6})|#?[a-zA-Z0-9]+")
-_NOT_LETTERS = re.compile(r"[\W_]+")
 
 
 class HtmlReader:
@@ -139,7 +138,7 @@ class _Walk:
         self._pieces.append(text.replace("\n", " "))
 
     def _hide(self, text: str) -> None:
-        self._content.hidden_length += len(_NOT_LETTERS.sub("", text[:5000]))
+        self._content.hidden_length += sum(map(str.isalnum, "".join(text[:5000].split())))
 
     def _add_link(self, target: str, text: str, is_seen: bool) -> None:
         self._content.links.append(Link(target, text, self._base, is_seen and self._is_certain))

@@ -6,7 +6,7 @@ from functools import partial
 
 from spamnb.memo import Memo
 from spamnb.tokens.view import Respell
-from spamnb.tokens.vocabulary import Vocabulary, folded, skeleton, without_accents
+from spamnb.tokens.vocabulary import Vocabulary, folded, without_accents
 
 # P(typed | w), for each look-alike or accent, each doubled or halved letter, and one other slip.
 _LOOK_ALIKE, _DOUBLING, _SLIP = 0.05, 0.005, 0.0002
@@ -16,12 +16,9 @@ _CLEARLY = 20
 _WORDS_IN_MESSAGE = 150
 _MOST_UNKNOWN_WORDS = 2000
 _MOST_CANDIDATES = 20
-_WORTH_PRELOADING = 2000
 
 _CANDIDATE = re.compile(rb"(?=(?:[^a-z]*+[a-z]){2})[a-z0-9$\x80-\xff]{4,30}")
 _LETTERS = bytes(range(ord("a"), ord("z") + 1))
-
-Candidates = dict[bytes, list[tuple[bytes, bytes, float]]]
 
 
 class Speller:
@@ -32,8 +29,7 @@ class Speller:
     ) -> None:
         self._vocabulary = vocabulary
         total_words = _WORDS_IN_MESSAGE * max(messages, 1)
-        groups = Memo(partial(_plain_words, vocabulary, total_words))
-        self._readings = Memo(partial(_best_reading, vocabulary, groups, has_counts))
+        self._readings = Memo(partial(_best_reading, vocabulary, total_words, has_counts))
 
     def preload(self) -> None:
         """Prepare for many messages. No reading changes."""
@@ -41,12 +37,10 @@ class Speller:
 
     def for_message(self, recovered: dict[bytes, bytes]) -> Respell:
         """Return a function that reads one message's words, and notes in `recovered` how."""
-        budget, looked_up = _MOST_UNKNOWN_WORDS, 0
+        budget = _MOST_UNKNOWN_WORDS
 
         def respell(words: dict[bytes, None]) -> dict[bytes, bytes]:
-            nonlocal budget, looked_up
-            if (looked_up := looked_up + len(words)) > _WORTH_PRELOADING:
-                self.preload()
+            nonlocal budget
             unknown = self._vocabulary.unknown(words)
             if len(unknown) > budget:
                 # Padding must not use up the budget, so words with digits in them go first.
@@ -59,33 +53,18 @@ class Speller:
         return respell
 
 
-def _plain_words(vocabulary: Vocabulary, total_words: int, group: int) -> Candidates:
-    """Return a group's words by skeleton, each with its folded form and P(w), likeliest first."""
-    found: Candidates = {}
-    for word, count in sorted(vocabulary.group(group).items(), key=lambda item: -item[1]):
-        if without_accents(word).isalpha():
-            found.setdefault(skeleton(word), []).append((word, folded(word), count / total_words))
-    return found
-
-
 def _best_reading(
-    vocabulary: Vocabulary,
-    groups: Memo[int, Candidates],
-    has_counts: Callable[[bytes], bool],
-    typed: bytes,
+    vocabulary: Vocabulary, total_words: int, has_counts: Callable[[bytes], bool], typed: bytes
 ) -> bytes:
     """Return the intended word, or nothing if it is best left as typed."""
-    if not _CANDIDATE.fullmatch(typed):
-        return b""
-    outline = skeleton(typed)
-    candidates = groups[vocabulary.group_of(outline)].get(outline)
-    if not candidates:
+    if not _CANDIDATE.fullmatch(typed) or not (candidates := vocabulary.alike(typed)):
         return b""
     bare, typed_form = without_accents(typed), folded(typed)
     others = len(bare.translate(None, _LETTERS)) + (bare != typed)
     new_word = _NEW_WORD * _LETTER ** (len(bare) - others) * _OTHER_CHARACTER**others
     best, best_probability = b"", _CLEARLY * new_word
-    for word, form, prior in candidates[:_MOST_CANDIDATES]:
+    for word, form, count in candidates[:_MOST_CANDIDATES]:
+        prior = count / total_words
         if prior * _LOOK_ALIKE <= best_probability:
             break
         may_be_slip = prior * _SLIP > best_probability and abs(len(form) - len(typed_form)) < 2
