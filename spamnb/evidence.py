@@ -6,10 +6,8 @@ from spamnb.bayes.scorer import Scorer
 from spamnb.mail.reader import heading
 from spamnb.models import Reading
 from spamnb.tokens import words
-from spamnb.tokens.fields import BODY, FIELD_NAMES, SUBJECT
+from spamnb.tokens.fields import BODY, FIELD_NAMES, KINDS, SUBJECT, Kind
 from spamnb.tokens.vocabulary import Vocabulary
-
-_WORD_FIELDS = ("body", "phrase", "subject", "edges")
 
 
 class Evidence(NamedTuple):
@@ -45,9 +43,8 @@ def gather(scorer: Scorer, reading: Reading, vocabulary: Vocabulary) -> list[Evi
         piece = Evidence(
             _text(token), FIELD_NAMES[field], log_odds, from_site, counts, _text(spelling)
         )
-        if piece.field in _WORD_FIELDS and (
-            messages := vocabulary.by_class(word_of(piece).encode())
-        ):
+        is_word = KINDS[piece.field] == Kind.WORD
+        if is_word and (messages := vocabulary.by_class(word_of(piece).encode())):
             piece = piece._replace(messages=(messages[scorer.pair[0]], messages[scorer.pair[1]]))
         found.append(piece)
     return sorted(found, key=lambda piece: -abs(piece.log_odds))

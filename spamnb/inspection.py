@@ -4,7 +4,6 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import NamedTuple
 
 from spamnb import models
@@ -13,12 +12,12 @@ from spamnb.bayes.scorer import class_scorers
 from spamnb.classifier import LEAST_SPAM
 from spamnb.errors import ModelError
 from spamnb.labels import Label, Verdict
+from spamnb.settings import DAY
 from spamnb.storage import ledger
 from spamnb.storage.model_file import Trained, ledger_beside
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES, PHRASE, WORD_FIELDS
 
-_WEEK = timedelta(weeks=1).total_seconds()
 _MAY_BE_TELLING = 10_000  # of the commonest words
 _ENOUGH_HAM, _ENOUGH_SPAM = 200, 50
 
@@ -75,7 +74,7 @@ class Week(NamedTuple):
 def last_week(path: str) -> Week:
     """Count our verdicts, and the user's corrections of them."""
     with ledger.opened(ledger_beside(path)) as opened:
-        rows = [] if opened.is_blank else opened.outcomes(int(time.time() - _WEEK))
+        rows = [] if opened.is_blank else opened.outcomes(int(time.time()) - 7 * DAY)
     return Week(
         sum(count for _verdict, _label, count in rows),
         sum(count for verdict, _label, count in rows if verdict == Verdict.SPAM),

@@ -2,35 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
 from spamnb.evidence import Evidence, word_of
 from spamnb.tokens import hosts
+from spamnb.tokens.fields import KINDS, Kind
 
 _LOPSIDED = 2.0  # a word tells only if one class has it this many times as often
 _SHORTEST_WORD, _LONG_WORD, _MOST_PHRASES = 3, 5, 2
-
-
-class Kind(Enum):
-    """What a reason is about."""
-
-    WORD = auto()
-    RULE = auto()  # a rule about the sender, or a named share such as doubt
-    SENDER = auto()
-    LINK = auto()
-    TRICK = auto()
-    ATTACHMENT = auto()
-    ROUTE = auto()
-    STYLE = auto()
-    STRUCTURE = auto()
-
-
-_KINDS = {"sender": Kind.SENDER, "signer": Kind.SENDER, "route": Kind.ROUTE, "link": Kind.LINK}
-_KINDS |= {"warning": Kind.TRICK, "disguise": Kind.TRICK, "attachment": Kind.ATTACHMENT}
-_KINDS |= dict.fromkeys(("body", "phrase", "subject", "edges"), Kind.WORD)
-_KINDS |= dict.fromkeys(("subject-shape", "word-shape", "layout"), Kind.STYLE)
-_KINDS |= dict.fromkeys(("header", "structure", "format"), Kind.STRUCTURE)
 
 
 class Reason(NamedTuple):
@@ -53,7 +32,7 @@ def gathered(evidence: Sequence[Evidence], linked: Sequence[bytes]) -> list[Reas
     }
     groups: dict[tuple[Kind, str], list[Evidence]] = defaultdict(list)
     for piece in evidence:
-        kind = _KINDS.get(piece.field, Kind.RULE)
+        kind = KINDS.get(piece.field, Kind.RULE)
         name = word_of(piece) if kind in (Kind.WORD, Kind.TRICK, Kind.RULE) else ""
         if kind == Kind.LINK:
             name = host_of.get(piece.token, b"").decode(errors="replace")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from spamnb.errors import SpamnbError
 
 LEARNED = "learned"
+DAY = 86_400  # seconds
 
 
 class Login(NamedTuple):

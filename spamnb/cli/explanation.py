@@ -12,10 +12,11 @@ from spamnb import classifier
 from spamnb.classifier import Explanation
 from spamnb.evidence import Evidence, Seen
 from spamnb.labels import Verdict
-from spamnb.reasons import Kind, Reason, gathered, telling
+from spamnb.reasons import Reason, gathered, telling
 from spamnb.settings import Settings
 from spamnb.sorter import Contrast
 from spamnb.text import printable
+from spamnb.tokens.fields import Kind
 
 # Marks text as favouring the first of two classes, or the second.
 Paint = Callable[[str, bool], str]

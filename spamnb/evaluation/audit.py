@@ -19,11 +19,10 @@ from spamnb.mailboxes.discovery import mailbox_at
 from spamnb.mailboxes.mailbox import Mailbox
 from spamnb.storage.ledger import Copy, Ledger, Record
 from spamnb.training import fitting, screening, store
-from spamnb.training.policy import DAY
 from spamnb.training.store import Store
 
 _FOLDS = 5
-_RECENT = 30 * DAY
+_RECENT = 30 * settings.DAY
 _UNSURE_IS_WORTH = 2.0  # as much as a label that is doubted by these log-odds
 
 

@@ -12,6 +12,7 @@ from itertools import islice
 
 from spamnb import limits
 from spamnb.mail.content import Content
+from spamnb.memo import Memo
 
 # As the parser reads a tag. One inside a comment or a script is counted too, to be safe.
 TAG = re.compile(
@@ -61,14 +62,19 @@ def _open_bytes(tags: Counter[str]) -> int:
     """Return the most that the parser could hold open: one link, and three of any other."""
     link = others = 0
     for found in filter(None, map(_FORMATTING.match, tags)):
-        tag = found.string
-        written = len(tag) + _LONGEST_ESCAPE * sum(map(tag.count, _ESCAPED))
-        size = _COPIES * written + _NODE_BYTES * len(_VALUE.sub(" ", tag).split())
         if found[1] in "aA":
-            link = max(link, size)
-        elif tag[1] != "/":
-            others += size * min(tags[tag], 3)
+            link = max(link, _SIZES[found.string])
+        elif found.string[1] != "/":
+            others += _SIZES[found.string] * min(tags[found.string], 3)
     return link + others
+
+
+def _size(tag: str) -> int:
+    written = len(tag) + _LONGEST_ESCAPE * sum(map(tag.count, _ESCAPED))
+    return _COPIES * written + _NODE_BYTES * len(_VALUE.sub(" ", tag).split())
+
+
+_SIZES = Memo(_size)
 
 
 def _not_plainly_closed(html: str) -> Iterable[str]:

@@ -48,22 +48,22 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
     rules: list[str] = []
     size = 0
     for sheet in document.tags("style"):
-        text = _NOISE.sub(_without_noise, sheet.text())
+        text = _PLAIN_SHEETS[sheet.text()]
         if not content.is_within(limits.STYLE_SIZE, size := size + len(text)):
             return None
         holds = _holds((sheet.attributes.get("media") or "")[:_LONGEST_QUERY])
         # A sheet of another type, or in an element with rules of its own, may not be used at all.
         is_usual = (sheet.attributes.get("type") or "text/css").lower() == "text/css"
         is_usual &= "title" not in sheet.attributes
-        rules += _SHEETS[holds and (is_usual or None)][text]
-    if not rules and "var(" not in html:
+        rules += _RULES[holds and (is_usual or None)][text]
+    has_variables = "var(" in html
+    if not rules and not has_variables:
         return html
     if document.css_first("[data-css-inline]"):  # the library's off switch
         return None
     # Each rule may be tried on each element and its ancestors, and then be copied into it.
-    work = sum(max(len(rule), _LEAST_RULE_SIZE) for rule in rules) * max(
-        tags, len(document.css("*"))
-    )
+    elements = max(tags, len(document.css("*")))
+    work = elements * sum(max(len(rule), _LEAST_RULE_SIZE) for rule in rules)
     if not content.is_within(limits.STYLE_WORK, work):
         return None
     if tags > limits.HTML_DEPTH.most and document.css_first("* > " * limits.HTML_DEPTH.most + "*"):
@@ -84,7 +84,7 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
             link_tags="remove",  # so that nothing is ever fetched
             keep_uninlined_css="none",
             extra_css=sheet_text,
-            resolve_css_variables="var(" in html and _variables_are_tame(sheet_text, document),
+            resolve_css_variables=has_variables and _variables_are_tame(sheet_text, document),
         )
     except css_inline.InlineError:
         return None
@@ -140,7 +140,8 @@ def _rules(sheet: str, holds: bool | None) -> list[str]:
 
 
 # A sender uses the same sheet in message after message.
-_SHEETS = {holds: Memo(partial(_rules, holds=holds)) for holds in (True, None, False)}
+_PLAIN_SHEETS = Memo(partial(_NOISE.sub, _without_noise))
+_RULES = {holds: Memo(partial(_rules, holds=holds)) for holds in (True, None, False)}
 
 
 @lru_cache(maxsize=2048)
@@ -166,10 +167,7 @@ def _is_understood(selector: str) -> bool:
 def _holds(queries: str) -> bool | None:
     """Tell whether a media query holds on every desktop screen, on none, or neither."""
     outcomes = {
-        max(
-            (_matches(query.strip(), width) for query in queries.lower().split(",")),
-            key=_rank,
-        )
+        max((_matches(query.strip(), width) for query in queries.lower().split(",")), key=_rank)
         for width in _DESKTOP_WIDTHS
     }
     return outcomes.pop() if len(outcomes) == 1 else None

@@ -83,10 +83,8 @@ class Account:
                     client.plain_login(user, secret.text)
             except IMAPClientAbortError:
                 raise
-            except (
-                IMAPClientError,
-                UnicodeError,
-            ):  # in our own words, which cannot hold the secret
+            except (IMAPClientError, UnicodeError):
+                # In our own words, which cannot hold the secret.
                 remedy = "check the user and the secret; many providers need an app password"
                 raise SpamnbError(f"{self.location} refused the login; {remedy}") from None
 

@@ -26,7 +26,6 @@ from spamnb.storage.ledger import Ledger
 from spamnb.tokens import tokenizer
 from spamnb.training import store
 
-_DAY = 86_400
 _STALE_DAYS, _RECENT_DAYS, _NEWEST = 30, 7, 5
 
 
@@ -81,7 +80,7 @@ def _check_model(path: str) -> Iterator[Finding]:
     history = status.trained.history
     yield Finding(f"{path} is intact")
     yield Finding(f"training is {status.readiness}", not status.is_ready)
-    days = int(time.time() - history.trained_at) // _DAY
+    days = int(time.time() - history.trained_at) // settings.DAY
     if days > _STALE_DAYS:
         yield _fault(
             f"training is stale: nothing learned for {days} days; see `spamnb recipe cron`"
@@ -169,7 +168,7 @@ def _check_mail(path: str, model: str, login: settings.Login | None) -> Iterator
             for box in inboxes
             for e in box.new_entries(ledger.swept(box.address) if ledger else (), ~Flags.NONE)
         )
-        waiting = sum((entry.delivered or 0) < time.time() - _DAY for entry in unjudged)
+        waiting = sum((entry.delivered or 0) < time.time() - settings.DAY for entry in unjudged)
         if waiting or not is_swept:
             remedy = "run `spamnb sweep`, and see `spamnb recipe systemd` or `mbsync`"
             yield _fault(f"unread mail in {path} is not being swept; {remedy}")
@@ -187,7 +186,7 @@ def _check_recent_mail(maildir: str, ledger: Ledger | None) -> Iterator[Finding]
                     recent.append((os.path.getmtime(entry.source), entry.source))
     verdicts = []
     for modified, path in sorted(recent)[-_NEWEST:]:
-        if modified > time.time() - _RECENT_DAYS * _DAY:
+        if modified > time.time() - _RECENT_DAYS * settings.DAY:
             with suppress(MailError):
                 message = checked_mail(read_one(path))
                 noted = ledger.verdict(identify(message)) if ledger else None

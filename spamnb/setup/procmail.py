@@ -13,10 +13,7 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\s*=\s*(.*)")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 _OUR_COMMAND = re.compile(r"(spamnb\S*\s+filter|\bspamc\b)")
 _HEAD = "From: someone@example.org\nTo: you@example.org\nSubject: hello\n"
-_STAMPS = {
-    "spam": "X-Spamnb: spam; p=0.9999\n",
-    "ham": "X-Spamnb: ham; p=0.0001\n",
-}
+_STAMPS = {"spam": "X-Spamnb: spam; p=0.9999\n", "ham": "X-Spamnb: ham; p=0.0001\n"}
 _SERVER_STAMPS = {
     "spam": "X-Spam-Flag: YES\nX-Spam-Status: Yes, score=9.6 required=5.0\nX-Spam-Level: ******\n",
     "ham": "X-Spam-Status: No, score=-8.8 required=5.0\n",

@@ -13,59 +13,19 @@ from spamnb.errors import ModelError
 from spamnb.labels import Role, Verdict
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.senders import Correspondents, Sent
-from spamnb.storage import files
+from spamnb.settings import DAY
+from spamnb.storage import files, schema
 from spamnb.storage.model_file import NewerFormatError
 from spamnb.tokens import tokenizer
 
-FORMAT = 2
-_VERDICTS_LAST = 90 * 86_400
-_APPLICATION_ID = int.from_bytes(b"spnb")
-# A new ledger is made as an old one is migrated: by the statements of each later format.
-_FORMAT_1 = (
-    "CREATE TABLE state (generation INTEGER NOT NULL, sorts INTEGER NOT NULL, base BLOB NOT NULL)",
-    """CREATE TABLE messages (
-        identity BLOB PRIMARY KEY, label TEXT NOT NULL, added INTEGER NOT NULL,
-        corrected INTEGER NOT NULL, arrived INTEGER NOT NULL, tokenizer INTEGER NOT NULL
-    ) WITHOUT ROWID""",
-    "CREATE TABLE tokens (identity BLOB NOT NULL UNIQUE, sizes BLOB NOT NULL, keys BLOB NOT NULL)",
-    "CREATE TABLE words (key INTEGER PRIMARY KEY, word BLOB NOT NULL)",
-    """CREATE TABLE copies (
-        folder BLOB, name BLOB, signature TEXT NOT NULL, identity BLOB NOT NULL,
-        label TEXT NOT NULL, PRIMARY KEY (folder, name)
-    ) WITHOUT ROWID""",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    "INSERT INTO state VALUES (0, :sorts, x'')",
-)
-_FORMAT_2 = (
-    "CREATE TABLE marks (generation INTEGER PRIMARY KEY, mark INTEGER NOT NULL)",
-    "INSERT INTO marks SELECT generation, 0 FROM state",
-    "ALTER TABLE messages ADD author INTEGER",
-    "ALTER TABLE messages ADD verdict TEXT",
-    "ALTER TABLE messages ADD delivered INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE messages ADD is_guess INTEGER NOT NULL DEFAULT 0",
-    """CREATE TABLE verdicts (
-        identity BLOB PRIMARY KEY, verdict TEXT NOT NULL, time INTEGER NOT NULL
-    ) WITHOUT ROWID""",
-    "CREATE INDEX old_verdicts ON verdicts (time)",
-    "CREATE TABLE swept (folder BLOB, name BLOB, PRIMARY KEY (folder, name)) WITHOUT ROWID",
-    "CREATE INDEX copies_of_messages ON copies (identity)",
-    "CREATE TABLE roles (folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
-    "CREATE TABLE notes (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
-    """CREATE TABLE sent (
-        key INTEGER, identity BLOB, is_own INTEGER, arrived INTEGER NOT NULL,
-        added INTEGER NOT NULL, PRIMARY KEY (key, identity, is_own)
-    ) WITHOUT ROWID""",
-    "CREATE INDEX sent_messages ON sent (identity)",
-    "ALTER TABLE copies ADD flags INTEGER",
-    "ALTER TABLE copies ADD is_there INTEGER NOT NULL DEFAULT 1",
-)
+FORMAT = len(schema.FORMATS)
+_VERDICTS_LAST = 90 * DAY
 # Junking a sender's mail bars them, until the user writes to them again.
 _BARRED = """SELECT key FROM sent WHERE is_own UNION SELECT author FROM messages AS junked
     WHERE label = 'spam' AND author NOT NULL AND NOT EXISTS (
         SELECT 1 FROM sent WHERE key = junked.author AND arrived > junked.arrived
         AND added >= max(junked.added, junked.corrected)
     ) ORDER BY 1"""
-_FORMATS = (_FORMAT_1, _FORMAT_2)
 
 
 class State(NamedTuple):
@@ -137,7 +97,7 @@ class Ledger:
         with self.snapshot():
             version = self._value("PRAGMA user_version")
             self.is_blank = not self._value("PRAGMA schema_version")
-            if not self.is_blank and self._value("PRAGMA application_id") != _APPLICATION_ID:
+            if not self.is_blank and self._value("PRAGMA application_id") != schema.APPLICATION_ID:
                 raise _damaged(path, "not a spamnb ledger")
         if version > FORMAT:
             raise NewerFormatError(path, version)
@@ -167,7 +127,7 @@ class Ledger:
 
     def _migrate(self, **values: object) -> None:
         with self.changing():
-            for statements in _FORMATS[self._value("PRAGMA user_version") :]:
+            for statements in schema.FORMATS[self._value("PRAGMA user_version") :]:
                 for statement in statements:
                     self._run(statement, values)
             self.stamp_format()

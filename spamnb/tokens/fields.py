@@ -1,12 +1,28 @@
 """The kinds of token: where each comes from, and how far it is trusted."""
 
 from collections.abc import Callable, Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from spamnb.bayes.formula import Field, Part
 from spamnb.labels import SPAM_CLASSES
-from spamnb.tokens import headers, text, warning_signs
+from spamnb.tokens import headers, text
+from spamnb.tokens import warning_signs as signs
 from spamnb.tokens.view import View
+
+
+class Kind(Enum):
+    """What an explanation says that some evidence is about."""
+
+    WORD = auto()
+    SENDER = auto()
+    LINK = auto()
+    TRICK = auto()
+    ATTACHMENT = auto()
+    ROUTE = auto()
+    STYLE = auto()
+    STRUCTURE = auto()
+    RULE = auto()  # no field's: a rule about the sender, or a named share such as doubt
 
 
 class Row(NamedTuple):
@@ -14,31 +30,33 @@ class Row(NamedTuple):
 
     name: str
     number: int  # seeds its keys, so it never changes
+    kind: Kind
     weighing: Field
     extract: Callable[[View], Iterable[bytes]]
 
 
 # The ledger knows a field by its position, so new ones go at the end.
 FIELDS = (
-    Row("body", 0, Field(1.0, Part.WORDS), lambda view: view.body_words),
-    Row("phrase", 1, Field(1.0, Part.WORDS), text.phrases),
-    Row("subject", 2, Field(1.8, Part.TRAITS), text.subject),
-    Row("subject-shape", 3, Field(0.7, Part.TRAITS), text.subject_shapes),
-    Row("word-shape", 5, Field(0.5, Part.STYLE), text.word_shapes),
-    Row("layout", 6, Field(0.7, Part.STYLE), text.layout),
-    Row("edges", 7, Field(1.0, Part.WORDS), text.edges),
-    Row("link", 8, Field(0.9, Part.TRAITS), text.links),
-    Row("sender", 9, Field(1.0, Part.HEADERS), headers.sender),
-    Row("route", 10, Field(2.0, Part.HEADERS), lambda view: view.route.tokens()),
-    Row("header", 11, Field(1.0, Part.HEADERS), headers.other),
-    Row("structure", 12, Field(1.8, Part.HEADERS), headers.structure),
-    Row("format", 13, Field(1.3, Part.TRAITS), headers.formats),
-    Row("attachment", 14, Field(1.0, Part.TRAITS), text.attachments),
-    Row("warning", 16, Field(1.0, Part.TRAITS, suspicion=0.0), warning_signs.warnings),
-    Row("disguise", 17, Field(1.0, Part.TRAITS, suspicion=0.75), warning_signs.disguises),
-    Row("signer", 18, Field(1.0, Part.HEADERS), headers.signers),
+    Row("body", 0, Kind.WORD, Field(1.0, Part.WORDS), lambda view: view.body_words),
+    Row("phrase", 1, Kind.WORD, Field(1.0, Part.WORDS), text.phrases),
+    Row("subject", 2, Kind.WORD, Field(1.8, Part.TRAITS), text.subject),
+    Row("subject-shape", 3, Kind.STYLE, Field(0.7, Part.TRAITS), text.subject_shapes),
+    Row("word-shape", 5, Kind.STYLE, Field(0.5, Part.STYLE), text.word_shapes),
+    Row("layout", 6, Kind.STYLE, Field(0.7, Part.STYLE), text.layout),
+    Row("edges", 7, Kind.WORD, Field(1.0, Part.WORDS), text.edges),
+    Row("link", 8, Kind.LINK, Field(0.9, Part.TRAITS), text.links),
+    Row("sender", 9, Kind.SENDER, Field(1.0, Part.HEADERS), headers.sender),
+    Row("route", 10, Kind.ROUTE, Field(2.0, Part.HEADERS), lambda view: view.route.tokens()),
+    Row("header", 11, Kind.STRUCTURE, Field(1.0, Part.HEADERS), headers.other),
+    Row("structure", 12, Kind.STRUCTURE, Field(1.8, Part.HEADERS), headers.structure),
+    Row("format", 13, Kind.STRUCTURE, Field(1.3, Part.TRAITS), headers.formats),
+    Row("attachment", 14, Kind.ATTACHMENT, Field(1.0, Part.TRAITS), text.attachments),
+    Row("warning", 16, Kind.TRICK, Field(1.0, Part.TRAITS, suspicion=0.0), signs.warnings),
+    Row("disguise", 17, Kind.TRICK, Field(1.0, Part.TRAITS, suspicion=0.75), signs.disguises),
+    Row("signer", 18, Kind.SENDER, Field(1.0, Part.HEADERS), headers.signers),
 )
 FIELD_NAMES = tuple(row.name for row in FIELDS)
+KINDS = {row.name: row.kind for row in FIELDS}
 BODY, SUBJECT = FIELD_NAMES.index("body"), FIELD_NAMES.index("subject")
 PHRASE = FIELD_NAMES.index("phrase")
 WORD_FIELDS = (BODY, SUBJECT)  # whose single words are kept readable

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,8 +33,13 @@ class Url(NamedTuple):
 
 def resolve(target: str, base: str = "") -> list[Url]:
     """Return where a link goes, and then each target that is wrapped in it."""
+    return _resolve(target[:_LONGEST], base[:_LONGEST])
+
+
+@lru_cache(maxsize=512)
+def _resolve(target: str, base: str) -> list[Url]:
     found: list[Url] = []
-    target = target[:_LONGEST].strip().lower()
+    target = target.strip().lower()
     while len(found) <= _MOST_WRAPPERS and (url := _parse(target, base)):
         found.append(url)
         if b"http" not in url.path:
@@ -60,7 +66,7 @@ def _parse(target: str, base: str) -> Url | None:
     is_host = bare and (
         target.startswith("www.") or hosts.has_public_suffix(target.partition("/")[0].encode())
     )
-    url = URL.parse("//" * bool(is_host) + target, base[:_LONGEST] or f"https://{_NOWHERE}")
+    url = URL.parse("//" * bool(is_host) + target, base or f"https://{_NOWHERE}")
     if url is None or (host := url.hostname.rstrip(".")) in ("", _NOWHERE):
         return None
     authority = _AUTHORITY.match(target)

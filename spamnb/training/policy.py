@@ -11,9 +11,9 @@ from typing import NamedTuple
 from spamnb.labels import Label, Verdict
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.mailboxes.roles import Place
+from spamnb.settings import DAY
 from spamnb.storage.ledger import Copy, Record
 
-DAY = 86_400
 SOON = 14 * DAY  # mail deleted within this time of its delivery was not wanted
 FILING_LASTS = 60 * DAY  # Junk may be empty, so an earlier sight of our spam in it counts this long
 FILED_FOR_EACH_RESCUE = 4  # with more of our spam in the Inbox than this allows, nothing files it

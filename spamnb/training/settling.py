@@ -10,6 +10,7 @@ from spamnb.labels import Label
 from spamnb.mailboxes.discovery import still_exists
 from spamnb.mailboxes.files import STDIN
 from spamnb.mailboxes.roles import Place
+from spamnb.settings import DAY
 from spamnb.storage.ledger import Copy, Ledger, Record
 from spamnb.training import policy
 from spamnb.training.policy import Run, Sighting
@@ -73,7 +74,7 @@ def settle(ledger: Ledger, found: Findings, summary: Summary) -> None:
             policy.rescues(pairs, now - ledger.noted("filed") < policy.FILING_LASTS),
         )
         if False in run.rescues and any(policy.is_filed(*pair) for pair in pairs):
-            ledger.note("filed", now // policy.DAY * policy.DAY)
+            ledger.note("filed", now // DAY * DAY)
         earlier: dict[bytes, list[Copy]] = defaultdict(list)
         for copy in copies:
             earlier[copy.identity].append(copy)
