@@ -55,7 +55,7 @@ compare ablation: corpora
 	$(BENCH).$@ $(VARY)
 
 bench: corpora
-	$(BIN)/python -m tests.bench.speed
+	$(BENCH).speed
 
 durability: $(READY)
 	$(BENCH).durability

@@ -12,13 +12,13 @@ _ROOM, _ENTRY_SIZE = 1 << 20, 32  # in characters of keys
 class Memo(dict[Key, Value]):
     """Works out each value when it is first asked for. Mail cannot make it grow without bound."""
 
-    def __init__(self, rule: Callable[[Key], Value], room: int = _ROOM) -> None:
-        self._rule, self._room, self._used = rule, room, 0
+    def __init__(self, rule: Callable[[Key], Value]) -> None:
+        self._rule, self._used = rule, 0
 
     def __missing__(self, key: Key) -> Value:
         value = self._rule(key)
         self._used += _ENTRY_SIZE + (len(key) if isinstance(key, (str, bytes)) else 0)
-        if self._used > self._room:
+        if self._used > _ROOM:
             self.clear()
             self._used = 0
         else:

@@ -230,3 +230,22 @@ def test_a_delivery_imports_only_what_it_needs(model, command):
     packages = {name.partition(".")[0] for name in added}
     assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "xxhash"}
     assert not packages & {"email", "sqlite3", "zipfile", "inspect", "logging", "hashlib", "socket"}
+
+
+def test_an_ordinary_newsletter_needs_no_slow_import(model):
+    page = "<style>p{color:#333}</style><p>Café news – it’s “here” for 5 €</p>"
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imports = run("filter", stdin=mail(page, subtype="html"), env=timed).stderr.decode().split()
+    assert "css_inline" in imports
+    assert not {"regex", "tinycss2", "numpy", "chardet"} & set(imports)
+
+
+def test_a_caller_with_many_messages_gets_the_arrays_unasked(model):
+    script = """import spamnb, sys
+classifier, raw = spamnb.Classifier.open(), sys.stdin.buffer.read()
+results = {classifier.classify(raw)}
+print("numpy" in sys.modules)
+results.update(map(classifier.classify, [raw] * 500))
+print("numpy" in sys.modules, len(results))"""
+    done = subprocess.run([sys.executable, "-c", script], input=HAM, capture_output=True)
+    assert done.stdout.split() == [b"False", b"True", b"1"], done.stderr

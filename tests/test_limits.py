@@ -4,12 +4,14 @@ import base64
 import os
 import resource
 import signal
+import tracemalloc
 
 import pytest
 
 import spamnb
 from spamnb import bulk, limits
 from spamnb.mailboxes.discovery import discover
+from spamnb.memo import Memo
 from tests.bench import browser, hostile
 from tests.bench.hostile import HTML, MIXED, each
 from tests.support import HAM, corpus, output, put, run, tokens
@@ -71,6 +73,25 @@ def test_hostile_mail_gets_a_verdict_under_a_memory_cap(model, home):
         put(home, f"Junk/cur/{number}:2,S", b"Subject: %d\n" % number + raw)
     assert len(output("classify", "Junk", preexec_fn=cap).splitlines()) == len(messages)
     assert f"{len(messages)} new".encode() in run("train", "Junk", check=0, preexec_fn=cap).stdout
+
+
+def test_a_rule_is_not_copied_for_each_selector_before_its_cost_is_known():
+    raw = hostile.KNOWN["long rules for many selectors"]()
+    tokens(HTML + SHOWN)
+    tracemalloc.start()
+    try:
+        assert tokens(raw)["body"] == ["x"]
+        assert tracemalloc.get_traced_memory()[1] < 50 * len(raw)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("length", [0, 100_000])
+def test_mail_cannot_fill_memory_through_a_memo(length):
+    upper = Memo(str.upper)
+    for key in (f"k{number}" + "x" * length for number in range(100 if length else 100_000)):
+        assert upper[key] == key.upper()
+    assert 0 < len(upper) < 40_000 and sum(map(len, upper)) < 2 << 20
 
 
 @pytest.mark.parametrize("fault", ["out of memory", "ended the process"])

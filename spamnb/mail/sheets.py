@@ -14,6 +14,9 @@ from spamnb.mail import css
 from spamnb.mail.content import Content
 from spamnb.memo import Memo
 
+Rule = tuple[str, str]  # one selector, and declarations that it may share with others
+
+_MAYBE = f"{css.MAYBE}:1"
 _DESKTOP_WIDTHS = (800, 1280, 2560)
 _NOISE = re.compile(
     r"""/\*.*?(?:\*/|\Z)|<!--|-->|u(?i:rl)\([^()]*+\)|U(?i:rl)\([^()]*+\)|"[^"\n]*+"|'[^'\n]*+'""",
@@ -45,7 +48,7 @@ _MOST_VARIABLES, _LEAST_RULE_SIZE, _LONGEST_QUERY = 100, 50, 500
 
 def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) -> str | None:
     """Return the HTML with its rules in style attributes, or None if that could cost too much."""
-    rules: list[str] = []
+    rules: list[Rule] = []
     size = 0
     for sheet in document.tags("style"):
         text = _PLAIN_SHEETS[sheet.text()]
@@ -63,18 +66,15 @@ def applied(html: str, document: LexborHTMLParser, tags: int, content: Content) 
         return None
     # Each rule may be tried on each element and its ancestors, and then be copied into it.
     elements = max(tags, len(document.css("*")))
-    work = elements * sum(max(len(rule), _LEAST_RULE_SIZE) for rule in rules)
-    if not content.is_within(limits.STYLE_WORK, work):
+    work = sum(max(len(selector) + len(block), _LEAST_RULE_SIZE) for selector, block in rules)
+    if not content.is_within(limits.STYLE_WORK, elements * work):
         return None
     if tags > limits.HTML_DEPTH.most and document.css_first("* > " * limits.HTML_DEPTH.most + "*"):
         content.cut_short[limits.HTML_DEPTH] = None
         return None
-    sheet_text = "".join(rules)
     if html.lstrip()[:9].lower() != "<!doctype":  # then classes match in any case
-        sheet_text = "".join(
-            _CLASS.sub(r'[class~="\1" i]', rule.partition("{")[0]) + rule[rule.index("{") :]
-            for rule in rules
-        )
+        rules = [(_CLASS.sub(r'[class~="\1" i]', selector), block) for selector, block in rules]
+    sheet_text = "".join(f"{selector}{{{block}}}" for selector, block in rules)
     import css_inline
 
     try:
@@ -109,9 +109,9 @@ def _variables_are_tame(sheet: str, document: LexborHTMLParser) -> bool:
     return is_short and "\\" not in text and not any("var(" in value for value in defined)
 
 
-def _rules(sheet: str, holds: bool | None) -> list[str]:
+def _rules(sheet: str, holds: bool | None) -> list[Rule]:
     """Return a sheet's rules, one for each selector."""
-    rules: list[str] = []
+    rules: list[Rule] = []
     # For each open block: its selectors if it is a rule, and whether it holds.
     blocks: list[tuple[str | None, bool | None]] = [(None, holds)]
     pieces = _BRACE.split(sheet + "}")
@@ -119,7 +119,7 @@ def _rules(sheet: str, holds: bool | None) -> list[str]:
         selectors, holds = blocks[-1]
         body, _, prelude = text.rpartition(";") if brace == "{" else (text, "", "")
         if selectors is not None and holds is not False:
-            rules += _rule(selectors, body, holds) if len(body) < 5000 else ["*{maybe:1}"]
+            rules += _rule(selectors, body, holds) if len(body) < 5000 else [("*", _MAYBE)]
         if brace == "}":
             del blocks[max(len(blocks) - 1, 1) :]
             continue
@@ -144,19 +144,19 @@ _PLAIN_SHEETS = Memo(partial(_NOISE.sub, _without_noise))
 _RULES = {holds: Memo(partial(_rules, holds=holds)) for holds in (True, None, False)}
 
 
-@lru_cache(maxsize=2048)
-def _rule(selectors: str, body: str, holds: bool | None) -> tuple[str, ...]:
+@lru_cache(maxsize=512)
+def _rule(selectors: str, body: str, holds: bool | None) -> tuple[Rule, ...]:
     style = css.declarations(body)
     each = [selector.strip() for selector in selectors.split(",")] if style else []
     if holds and all(map(_is_understood, each)) and len(style) <= _MOST_VARIABLES:
         block = ";".join(f"{name}:{value}" for name, value in style.items())
-        return tuple(f"{selector}{{{block}}}" for selector in each)
+        return tuple((selector, block) for selector in each)
     if set(style) <= {"width", "max-width", "min-width", "min-height", "height"}:
         return ()
     subjects = (
         re.search(_SUBJECT, selector[-200:]) for selector in each if not _NOT_TEXT.search(selector)
     )
-    return tuple(f"{subject[1] if subject else '*'}{{{css.MAYBE}:1}}" for subject in subjects)
+    return tuple((subject[1] if subject else "*", _MAYBE) for subject in subjects)
 
 
 def _is_understood(selector: str) -> bool:

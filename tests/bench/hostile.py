@@ -87,6 +87,11 @@ KNOWN = {
         + b"<div>" * 110
         + b"<p>x" * 30
     ),
+    "long rules for many selectors": lambda: (
+        HTML
+        + b"<style>%b</style><p>x"
+        % each(b"a," * 990 + b"c#{%b}" % each(b"--a#:" + b"x" * 190 + b";", 24), 42)
+    ),
     "copies under a sheet": lambda: (
         HTML + b"<style>*{color:red}</style><p>" + each(b"<b a#>", 9) + b"<p>y" * 9000
     ),
