@@ -43,6 +43,21 @@ def test_a_sender_cannot_switch_the_style_sheet_off(page, switch):
 
 
 @pytest.mark.parametrize(
+    "obstacle",
+    ["<i data-css-inline=ignore></i>", f"<style>{' ' * 300_001}</style>", "<b>" * 130],
+    ids=["switched off", "too large", "too deep"],
+)
+@pytest.mark.parametrize(
+    "hiding", ["hidden", *map('style="{}"'.format, ["display:none", "color:#fff", "opacity:0;/*"])]
+)
+def test_a_sheet_that_is_not_applied_may_show_anything(obstacle, hiding):
+    sheet = "<style>p {display:block!important; color:#000!important; opacity:1!important}</style>"
+    page = f'{sheet}{obstacle}<p {hiding}><i style="color:inherit">seen</i></p>'
+    assert html_words(page) == ["seen"]
+    assert not tokens(mail(page, subtype="html"), only_certain=True).get("body")
+
+
+@pytest.mark.parametrize(
     "visible",
     [
         '<div style="font-size:0"><p style="font-size:14px">seen</p></div>',

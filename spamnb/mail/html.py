@@ -53,8 +53,8 @@ class HtmlReader:
             styled = sheets.applied(html, document, self._tags, content)
             if styled not in (None, html):
                 document = LexborHTMLParser(styled or "", options=_WITHOUT_EVENTS)
-            # With its sheet unread, nothing in it is surely shown or surely hidden.
-            whole, certain = _Walk(content, document, is_certain and styled is not None).run()
+            walk = _Walk(content, document, is_certain=is_certain, is_styled=styled is not None)
+            whole, certain = walk.run()
             content.texts.append(Text(_MEDIA_TYPE, whole, certain if is_certain else None))
         else:
             from spamnb.mail.html_stripping import strip
@@ -68,8 +68,13 @@ class HtmlReader:
 class _Walk:
     """One pass over a document."""
 
-    def __init__(self, content: Content, document: LexborHTMLParser, is_certain: bool) -> None:
-        self._content, self._root, self._is_certain = content, document.root, is_certain
+    def __init__(
+        self, content: Content, document: LexborHTMLParser, *, is_certain: bool, is_styled: bool
+    ) -> None:
+        self._content, self._root = content, document.root
+        # With its sheets unread, nothing in it is surely shown or surely hidden.
+        self._is_certain = is_certain and is_styled
+        self._every_style = "" if is_styled else f"{css.MAYBE}:1;"
         bases = (base.attributes for base in document.tags("base"))
         self._base = next((each["href"] for each in bases if "href" in each), None) or ""
         self._pieces = ["\n"]
@@ -105,7 +110,7 @@ class _Walk:
                 style = attributes.get("style") or ""
                 if tag in _STYLED or not _PRESENTATION.isdisjoint(attributes):
                     style = _presentation(tag, attributes) + style
-                inner = css.inherit(look, style) if style else look
+                inner = css.inherit(look, self._every_style + style) if style else look
                 if inner.is_removed:
                     self._hide(node.text())
                 else:
