@@ -24,6 +24,7 @@ PAST = {
     limits.MIME_PARTS: lambda: MIXED + b"--b\n\nx\n" * 3000 + b"--b\n" + PITCH,
     limits.ENCODED_SIZE: lambda: MIXED + b"--b\n\n%b\n--b\n%b" % (b" " * 9_000_000, PITCH),
     limits.TEXT_SIZE: lambda: b"\n" + each(b"w# ", 100_000) + b"mortgage",
+    limits.CHARACTERS: lambda: hostile.KNOWN["distinct characters"]() + b" mortgage",
     limits.LINKS: lambda: b"\n" + each(b"http://a.example/# ", 3000) + b"mortgage",
     limits.HTML_TAGS: lambda: HTML + b"<br>" * 300_000 + SHOWN,
     limits.HTML_ATTRIBUTES: lambda: HTML + each(b"<body a#>", 3000) + SHOWN,
@@ -61,6 +62,12 @@ def test_past_a_limit_the_text_is_still_read_and_learned_and_explain_says_so(mod
 def test_large_honest_html_is_read_in_full(html):
     found = tokens(HTML + html + SHOWN, only_certain=True)
     assert "mortgage" in found["body"] and not found["warning"]
+
+
+def test_a_flood_of_distinct_characters_leaves_those_in_real_use():
+    flood = "".join(map(chr, range(0x20000, 0x2A000)))  # each of them a word
+    found = tokens(f"Subject: x\n\n{flood} 发票 发票 mortgage".encode())["body"]
+    assert {"发", "票", "mortgage"} <= set(found) and len(found) <= limits.CHARACTERS.most
 
 
 def test_hostile_mail_gets_a_verdict_under_a_memory_cap(model, home):

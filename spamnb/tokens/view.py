@@ -1,6 +1,7 @@
 """A message cut into words and links: what every field's tokens are made from."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,8 +39,8 @@ class View:
         texts = [text.whole for text in content.texts]
         if not content.is_within(limits.TEXT_SIZE, sum(map(len, texts))):
             texts = _shortened(texts)
-        self.texts = texts
-        self.passages = list(map(self._passage, texts))
+        self.texts = _with_few_characters(texts, content)
+        self.passages = list(map(self._passage, self.texts))
         self.body_words: dict[bytes, None] = {}
         for passage in self.passages:
             self.body_words |= passage.distinct
@@ -68,6 +69,18 @@ def _shortened(texts: list[str]) -> list[str]:
         kept.append("".join(pieces))
     half = limits.most_for_each(list(map(len, kept)), limits.TEXT_SIZE) // 2
     return [text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}" for text in kept]
+
+
+def _with_few_characters(texts: list[str], content: Content) -> list[str]:
+    """Blank the rarest characters if there are too many, since each is looked up in Unicode."""
+    beyond_ascii = "".join(text for text in texts if not text.isascii())
+    if len(beyond_ascii) <= limits.CHARACTERS.most:
+        return texts
+    if content.is_within(limits.CHARACTERS, len(counts := Counter(beyond_ascii))):
+        return texts
+    rare = sorted(counts, key=counts.__getitem__, reverse=True)[limits.CHARACTERS.most :]
+    blanks = {ord(char): " " for char in rare if not char.isascii()}
+    return [text.translate(blanks) for text in texts]
 
 
 def _without_repeats(found: list[str]) -> str:

@@ -118,6 +118,7 @@ KNOWN = {
     "IPv6 relays": lambda: each(b"Received: from %b by a.b\n" % each(b"1::# ", 150), 60) + b"\nx",
     "links to every suffix": lambda: HTML + each(b"<a href=http://a.b.t#/>www.b.t#</a>", 5000),
     "look-alikes": lambda: b"Subject: x\n\n" + each("ѕ#а𝐚é́ ".encode(), 55_000),
+    "distinct characters": lambda: b"\n" + "".join(map(chr, range(0x10000, 0x4C000))).encode(),
     "a long link, reopened": lambda: (
         HTML + b'<p><a href="' + b"x" * 100_000 + b'">' + b"<p>y" * 20_000
     ),
