@@ -27,7 +27,8 @@ def trained(folder):
 def live(task):
     """Start from a tenth of the mail, rightly filed. The rest arrives day by day."""
     name, is_careless = task
-    mail, choose, tally = common.read_index(name), random.Random(1), Counter()
+    mail, choose = common.read_index(name), random.Random(1)
+    overall, lately = Counter(), Counter()
     start = len(mail) // 10
     with common.scratch() as folder:
         inbox, junk, doomed = folder / "Maildir", folder / "Maildir/.Junk", []
@@ -40,8 +41,9 @@ def live(task):
             for is_spam, path in mail[start + day :: DAYS]:
                 marked, _cause = delivery.mark(path.read_bytes(), lambda c=classifier: c)
                 is_junked = b"X-Spamnb: spam" in marked[:400]
+                overall.update([is_spam, (is_spam, is_junked)])
                 if day >= DAYS - LAST_MONTH:
-                    tally.update([is_spam, (is_spam, is_junked)])
+                    lately.update([is_spam, (is_spam, is_junked)])
                 read, unread = f"cur/{path.name}:2,S", f"new/{path.name}"
                 if not is_careless:
                     put(junk if is_spam else inbox, read, marked)
@@ -53,8 +55,11 @@ def live(task):
                     doomed.append(put(inbox, read, marked))  # read today, deleted tomorrow
                 else:
                     put(junk if is_spam else inbox, read, marked)
-    user = "careless" if is_careless else "careful"
-    return name, user, f"{tally[1, True] / tally[1]:.1%}", f"{tally[0, True]} of {tally[0]:,}"
+    return name, "careless" if is_careless else "careful", outcome(overall), outcome(lately)
+
+
+def outcome(tally):
+    return f"{tally[1, True] / tally[1]:.1%} / {tally[0, True]} of {tally[0]:,}"
 
 
 def unread_spam(task):
@@ -84,7 +89,8 @@ def main():
     header = ("Unread spams in the Inbox", "Good mail", "Spam caught", "Ham junked")
     common.table(header, common.parallel(unread_spam, [(0, "S"), (500, "S"), (0, ""), (500, "")]))
     lives = [(name, careless) for name in ("modern", "spamassassin") for careless in (False, True)]
-    common.table(("Mail", "User", "Spam caught", "Ham junked"), common.parallel(live, lives))
+    header = ("Mail", "User", "Three months: caught / junked", "The last month")
+    common.table(header, common.parallel(live, lives))
 
 
 if __name__ == "__main__":
