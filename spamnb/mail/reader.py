@@ -25,9 +25,13 @@ _EVENT_TEXT = re.compile(
 )
 
 
-@few_guesses()
 def read(message: Message) -> Content:
     """Decode the subject and the parts that are shown or can be opened, and list attachments."""
+    with few_guesses():  # as a decorator, it would import inspect from Python 3.15 on
+        return _read(message)
+
+
+def _read(message: Message) -> Content:
     content = Content()
     content.subject = decode_header(message.headers.first(b"subject"))
     content.is_within(limits.HEADER_SIZE, message.body_start)
