@@ -31,8 +31,8 @@ def classify_all(
     classifier: Classifier, mailboxes: list[Mailbox], jobs: int | None
 ) -> Iterator[tuple[str, Result | MailError]]:
     """Yield the source and the result of each message, in the order of the mailboxes."""
-    sizes = [box.size() for box in mailboxes]
-    if None in sizes or sum(filter(None, sizes)) >= WORTH_PRELOADING:
+    total = reading.total_size(mailboxes)
+    if total is None or total >= WORTH_PRELOADING:
         classifier.preload()
     for _number, entry, result in reading.read_each(
         lambda _number, mail: classifier.classify(mail.data),

@@ -65,7 +65,7 @@ class Reading:
     """A message's tokens as one model reads them."""
 
     def __init__(self, message: Message, content: Content, speller: Speller) -> None:
-        self.message, self.content = message, content
+        self.message = message
         self.recovered: dict[bytes, bytes] = {}
         self.view = View(message.headers, content, speller.for_message(self.recovered))
         self.tokens = tokenizer.tokens_of(self.view)

@@ -100,7 +100,7 @@ class Scorer:
 
     def shares(self, message: Keys) -> Iterator[Share]:
         """Yield the share of each token that has one, and of every sign of deceit."""
-        factors = self.evidence(self.tally(message)._replace(sums=[1.0] * len(self.fields)))
+        factors = self.evidence(Tally(message.sizes, known=(), sums=[1.0] * len(self.fields)))
         for index, (found, ratios) in enumerate(self._search(message)):
             suspicion, factor = self.fields[index].suspicion, factors[index]
             for position, (counts, ratio) in enumerate(zip(found, ratios, strict=True)):

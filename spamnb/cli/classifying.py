@@ -14,8 +14,6 @@ from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.reading import read_one
 from spamnb.sorter import Sorter
 
-_WIDTH = 79
-
 
 @options.command("classify < message", "classify --json ~/Maildir")
 @click.argument("paths", nargs=-1, type=options.PATH, metavar="[PATH]...")
@@ -92,7 +90,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         classifier = open_classifier(model, **given)
         why, seen = classifier.account(raw)
         figures, evidence = why.result._asdict() | {"prior": why.prior}, why.evidence
-        advice = _advice(why.result.verdict, path, model)
+        advice = _advice(why.result.verdict, path, model, explanation.WIDTH)
         lines = (
             explanation.for_verdict(why, seen, classifier.settings, top, options.paint, len(advice))
             + advice
@@ -109,7 +107,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         print(*lines, sep="\n")
 
 
-def _advice(verdict: Verdict, path: str, model: str) -> list[str]:
+def _advice(verdict: Verdict, path: str, model: str, width: int) -> list[str]:
     """Return the command that corrects a verdict. A long path gives way to standard input."""
     wrong = {Verdict.SPAM: "good mail", Verdict.HAM: "spam"}.get(verdict, "spam (else --ham)")
     option = "--ham" if verdict == Verdict.SPAM else "--spam"
@@ -117,9 +115,9 @@ def _advice(verdict: Verdict, path: str, model: str) -> list[str]:
     commands += [
         options.shown(each, "train", option, "-") + " < MESSAGE" for each in (model, "MODEL")
     ]
-    command = next(each for each in commands if len(each) <= _WIDTH)
+    command = next(each for each in commands if len(each) <= width)
     line = f"If it is {wrong}: {command}"
-    return [line] if len(line) <= _WIDTH else [f"If it is {wrong}:", command]
+    return [line] if len(line) <= width else [f"If it is {wrong}:", command]
 
 
 @options.command("sort --model sort.npz < message")

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from spamnb import settings
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json, warn
 from spamnb.evaluation import metrics, replay
@@ -47,7 +46,7 @@ def evaluate(
     sources = options.sources(given, finder)
     if bool(index) == any(sources):
         raise click.UsageError("Give either --index, or a Maildir or --ham and --spam.")
-    chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})
+    chosen = options.settings(given)
     if report:
         page.check_can_write(report)
     with options.progress_bar("Replaying") as progress:

@@ -78,6 +78,11 @@ verdicts = together(
 )
 
 
+def settings(given: dict[str, Any]) -> Settings:
+    """Return the configured settings, with those among a command's options over them."""
+    return load(**{name: given.get(name) for name in Settings._fields})
+
+
 def finder(given: dict[str, Any]) -> "closing[AccountFinder]":
     """Return what turns a command's paths into mailboxes, and take its options out of `given`."""
     login = Login("", given.pop("password_command", None), given.pop("token_command", None))

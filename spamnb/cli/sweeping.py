@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from spamnb import settings, sweeping
+from spamnb import sweeping
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, say_json, warn
 
@@ -36,7 +36,7 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
     """
     if watch and dry_run:
         raise click.UsageError("--watch learns and moves, so it cannot be a --dry-run.")
-    chosen = settings.load(**{name: given.get(name) for name in settings.Settings._fields})
+    chosen = options.settings(given)
     how = sweeping.Options(not notmuch, not dry_run, given["read_too"], given["jobs"])
     tally: Counter[str] = Counter()
     with options.finder(given) as finder:

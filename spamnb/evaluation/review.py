@@ -17,7 +17,6 @@ class Question(NamedTuple):
     """A message, with its record as it was before any answer."""
 
     record: Record
-    source: str
     raw: bytes
 
 
@@ -30,7 +29,7 @@ class Review:
             records = audit.worth_asking(opened)[:_MOST_QUESTIONS]
             located = audit.locate(opened.ledger, records, mailboxes)
         self.questions = [
-            Question(record, found.source, found.message.data)
+            Question(record, found.message.data)
             for record in records
             if (found := located.get(record.identity))
         ]

@@ -22,6 +22,7 @@ _FLAGS = {b"\\seen": Flags.SEEN, b"\\deleted": Flags.DELETED, b"\\draft": Flags.
 _FLAGS |= {b"\\answered": Flags.ANSWERED, b"\\flagged": Flags.FLAGGED}
 _SIGNATURE = "imap"  # a UID's message never changes
 _LISTED_AT_ONCE, _FETCHED_AT_ONCE, _BYTES_AT_ONCE = 1000, 200, 8 << 20
+_PORTS = {"imap": 143, "imaps": 993}
 _TIMEOUT = 60
 
 
@@ -42,14 +43,14 @@ class Location(NamedTuple):
             if parts.password is not None:
                 raise SpamnbError("an address must not hold a password; use --password-command")
             if parts.username and parts.hostname:
-                port = parts.port or (993 if parts.scheme == "imaps" else 143)
+                port = parts.port or _PORTS[parts.scheme]
                 levels = tuple(unquote(level) for level in parts.path.split("/") if level)
                 return cls(parts.scheme, unquote(parts.username), parts.hostname, port, levels)
         raise SpamnbError("an account is written imaps://USER@HOST, or imaps://USER@HOST:PORT")
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        port = "" if self.port == (993 if self.scheme == "imaps" else 143) else f":{self.port}"
+        port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
         levels = (
             level.translate({ord(c): f"%{ord(c):X}" for c in "%/#?"}) for level in self.levels
         )

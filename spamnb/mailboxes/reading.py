@@ -22,6 +22,12 @@ def everything(mailboxes: Sequence[Mailbox]) -> Iterator[Listed]:
     return ((number, entry) for number, box in enumerate(mailboxes) for entry in box.entries({}))
 
 
+def total_size(mailboxes: Iterable[Mailbox]) -> int | None:
+    """Count the messages, if every mailbox knows its own before they are listed."""
+    sizes = [box.size() for box in mailboxes]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
 def read_each(
     work: Callable[[int, Mail], Outcome],
     mailboxes: Sequence[Mailbox],

@@ -10,7 +10,7 @@ from spamnb.bayes.model import Keys
 from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.tokens.fields import FIELDS
-from spamnb.tokens.view import Respell, View
+from spamnb.tokens.view import View
 
 # Raise this whenever a message would give other tokens; training then reads the mail again.
 VERSION = 2
@@ -21,9 +21,9 @@ _SEEDS = [xxh3_64_intdigest(b"%d" % row.number) for row in FIELDS]
 Tokens = list[dict[bytes, None]]
 
 
-def tokenize(message: Message, respell: Respell | None = None) -> Tokens:
+def tokenize(message: Message) -> Tokens:
     """Return the tokens of all that a message may show, in the order of FIELDS."""
-    return tokens_of(View(message.headers, reader.read(message), respell))
+    return tokens_of(View(message.headers, reader.read(message)))
 
 
 def tokens_of(view: View) -> Tokens:

@@ -10,7 +10,7 @@ from spamnb import prior
 from spamnb.errors import MailError
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail
-from spamnb.mailboxes.reading import Listed, read_each
+from spamnb.mailboxes.reading import Listed, read_each, total_size
 from spamnb.mailboxes.roles import Place
 from spamnb.parallel import Progress
 from spamnb.storage.ledger import Copy, Ledger, Record
@@ -30,8 +30,7 @@ class Scan:
         self._ledger, self._summary, self._progress = ledger, summary, progress
         self._places = [place for place in summary.folders if place.label]
         self._found = Findings(scanned={place.mailbox.address for place in self._places})
-        sizes = [place.mailbox.size() for place in self._places]
-        self._total = None if None in sizes else sum(filter(None, sizes))
+        self._total = total_size(place.mailbox for place in self._places)
 
     def run(self, jobs: int | None) -> Findings:
         """Add the messages that the ledger lacks, as yet without labels."""
