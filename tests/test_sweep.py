@@ -117,6 +117,18 @@ def test_a_senders_own_stamp_neither_stops_a_sweep_nor_counts_as_a_rescue(inbox)
     assert state(SPAM) != "ham!" and "1 moved" in output("sweep", inbox)
 
 
+def test_a_cutoff_on_the_command_line_holds(inbox):
+    put(inbox, "new/0", SPAM)
+    assert "0 would be moved" in output("sweep", "--dry-run", "--spam-cutoff", "1", inbox)
+    assert "1 would be moved" in output("sweep", "--dry-run", inbox)
+
+
+@pytest.mark.parametrize(("scheme", "port"), [("imap", 143), ("IMAPS", 993)])
+def test_an_address_means_the_same_with_or_without_the_usual_port(scheme, port):
+    short, long = (imap.Location.of(f"{scheme}://me@example.org{end}") for end in ("", f":{port}"))
+    assert short.port == port and str(long) == f"{scheme.lower()}://me@example.org"
+
+
 def test_without_a_junk_folder_nothing_moves(model, home):
     path = put(home, "Maildir/new/1", SPAM)
     assert "make one named Junk" in error("sweep", "Maildir") and path.exists()
