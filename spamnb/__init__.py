@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spamnb.classifier import Classifier, Explanation, Result
     from spamnb.errors import MailError, ModelError, SpamnbError
+    from spamnb.judging.classifier import Classifier, Explanation, Result
+    from spamnb.judging.sorter import Sorter
     from spamnb.settings import Settings
-    from spamnb.sorter import Sorter
     from spamnb.training.runs import forget, learn, train
 
 __version__ = "0.2.0"
 __all__ = ["Classifier", "Explanation", "MailError", "ModelError", "Result", "Settings", "Sorter"]
 __all__ += ["SpamnbError", "forget", "learn", "train"]
-_HOMES = ("errors", "settings", "classifier", "sorter", "training.runs")
+_HOMES = ("errors", "settings", "judging.classifier", "judging.sorter", "training.runs")
 
 
 def __getattr__(name: str) -> object:

@@ -9,7 +9,8 @@ import tracemalloc
 import pytest
 
 import spamnb
-from spamnb import bulk, limits
+from spamnb import limits
+from spamnb.judging import bulk
 from spamnb.mailboxes.discovery import discover
 from spamnb.memo import Memo
 from tests.bench import browser, hostile

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import spamnb
-from spamnb import delivery
+from spamnb.judging import delivery
 from spamnb.mail import mime, reader
 from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
@@ -70,7 +70,7 @@ def test_every_message_gets_a_verdict_and_passes_intact(classifier, name):
     paths = list(corpus(name).rglob("*.eml"))
     assert len(paths) > 100
     for raw in (path.read_bytes() for path in paths):
-        marked, cause = delivery.mark(raw, lambda: classifier)
+        marked, cause = delivery.stamped(raw, lambda: classifier)
         assert not cause and is_intact(raw, marked)
 
 

@@ -159,7 +159,7 @@ def test_notmuch_tags_the_spam_and_only_that(inbox, home, monkeypatch):
 def account(request, shallow_folder, monkeypatch):
     require(os.geteuid() == 0, "root, to run Dovecot")
     monkeypatch.setenv("SSL_CERT_FILE", str(shallow_folder / "cert.pem"))
-    with accounts.account(shallow_folder, getattr(request, "param", "")) as opened:
+    with accounts.examine(shallow_folder, getattr(request, "param", "")) as opened:
         for folder, messages in zip(("INBOX", "Nonsense"), demo_mail(), strict=True):
             for raw in messages:
                 opened.append(folder, raw, "\\Seen")

@@ -8,10 +8,10 @@ from functools import cache, partial
 from typing import NoReturn
 
 from spamnb import __version__
-from spamnb.classifier import Classifier, Result
 from spamnb.cli import main as entry
 from spamnb.cli.output import EXIT_CODES, warn
 from spamnb.errors import SpamnbError, describe
+from spamnb.judging.classifier import Classifier, Result
 from spamnb.labels import Label, Verdict
 from spamnb.mail.stamp import stamp
 from spamnb.mailboxes.compression import read_all, read_file

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from spamnb import bulk, models, sorter
 from spamnb.cli import options
 from spamnb.cli.one_message import open_classifier, run_filter
 from spamnb.cli.output import EXIT_CODES, EXIT_ERROR, say, say_json, warn
 from spamnb.errors import MailError
+from spamnb.judging import bulk, models, sorter
+from spamnb.judging.sorter import Sorter
 from spamnb.labels import Verdict
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.reading import read_one
-from spamnb.sorter import Sorter
 
 
 @options.command("classify < message", "classify --json ~/Maildir")
@@ -79,7 +79,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
     as_json, everything, text = (given.pop(name) for name in ("as_json", "everything", "text"))
     raw = read_one(path)
     if models.sorts(models.open_model(model).model):
-        contrast, seen = Sorter.open(model).account(raw)
+        contrast, seen = Sorter.open(model).examine(raw)
         figures = contrast._asdict() | contrast.result._asdict() | {"prior": 0.0}
         del figures["result"]
         evidence, lines = (
@@ -88,7 +88,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         )
     else:
         classifier = open_classifier(model, **given)
-        why, seen = classifier.account(raw)
+        why, seen = classifier.examine(raw)
         figures, evidence = why.result._asdict() | {"prior": why.prior}, why.evidence
         advice = _advice(why.result.verdict, path, model, explanation.WIDTH)
         lines = (

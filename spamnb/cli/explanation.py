@@ -8,13 +8,13 @@ from itertools import islice
 
 from wcwidth import wcswidth
 
-from spamnb import classifier
-from spamnb.classifier import Explanation
-from spamnb.evidence import Evidence, Seen
+from spamnb.judging import classifier
+from spamnb.judging.classifier import Explanation
+from spamnb.judging.evidence import Evidence, Seen
+from spamnb.judging.reasons import Reason, gathered, telling
+from spamnb.judging.sorter import Contrast
 from spamnb.labels import Verdict
-from spamnb.reasons import Reason, gathered, telling
 from spamnb.settings import Settings
-from spamnb.sorter import Contrast
 from spamnb.text import printable
 from spamnb.tokens.fields import Kind
 

@@ -5,10 +5,11 @@ import time
 
 import click
 
-from spamnb import inspection, models
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json
+from spamnb.judging import models
 from spamnb.text import spreadsheet_cell
+from spamnb.training import inspection
 
 _TELLING_WORDS = 10
 
@@ -56,7 +57,7 @@ def status(model: str, everything: bool) -> None:
 @options.as_json
 def audit(model: str, top: int, as_json: bool) -> None:
     """List the learned messages most likely to be mislabelled."""
-    from spamnb.evaluation.audit import audit as find_suspects
+    from spamnb.training.audit import audit as find_suspects
 
     suspects = find_suspects(model, top)
     for suspect in suspects:

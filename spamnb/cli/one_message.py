@@ -3,12 +3,12 @@
 import sys
 from typing import TYPE_CHECKING
 
-from spamnb import delivery
 from spamnb.cli.output import EXIT_CODES, say, warn
 from spamnb.errors import SpamnbError, describe
+from spamnb.judging import delivery
 
 if TYPE_CHECKING:
-    from spamnb.classifier import Classifier
+    from spamnb.judging.classifier import Classifier
 
 EXIT_TEMPFAIL = 75
 
@@ -16,7 +16,7 @@ EXIT_TEMPFAIL = 75
 def open_classifier(model: str | None, **options: float | str | None) -> "Classifier":
     """Open a model with the configured settings."""
     # Imported here, so that even a broken installation lets `filter` pass the mail on.
-    from spamnb.classifier import Classifier
+    from spamnb.judging.classifier import Classifier
     from spamnb.settings import load
 
     return Classifier.open(model, load(**options))

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from spamnb.accounts import AccountFinder
+from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.roles import Sources, check_not_a_slip
 from spamnb.parallel import Progress, no_progress

@@ -8,15 +8,15 @@ from typing import Any
 import click
 
 from spamnb import settings
-from spamnb.classifier import Classifier
 from spamnb.cli import explanation, options
 from spamnb.cli.output import say
 from spamnb.errors import SpamnbError
-from spamnb.evaluation.review import Question, Review
+from spamnb.judging.classifier import Classifier
+from spamnb.judging.reasons import gathered, telling
 from spamnb.labels import Label
-from spamnb.reasons import gathered, telling
 from spamnb.text import printable
 from spamnb.training import runs
+from spamnb.training.review import Question, Review
 
 _ANSWERS = {"s": Label.SPAM, "h": Label.HAM, "k": None, " ": None}
 _OPENING_LINES, _WORDS = 6, 6
@@ -75,7 +75,7 @@ def _key() -> str:
 
 
 def _show(question: Question, classifier: Classifier) -> None:
-    why, seen = classifier.account(question.raw)
+    why, seen = classifier.examine(question.raw)
     print(*explanation.heading(seen), "", sep="\n")
     opening = " ".join(seen.text[:5000].split())
     for line in textwrap.wrap(opening, explanation.WIDTH - 4)[:_OPENING_LINES]:

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from spamnb import sweeping
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, say_json, warn
+from spamnb.sweeping import sweep as sweeping
 
 
 @options.command(

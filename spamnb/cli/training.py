@@ -8,11 +8,11 @@ import click
 from spamnb import settings
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, warn
-from spamnb.inspection import status
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.names import decode
 from spamnb.mailboxes.roles import Place
 from spamnb.training import runs
+from spamnb.training.inspection import status
 from spamnb.training.settling import Summary
 
 _MOST_NAMED = 10

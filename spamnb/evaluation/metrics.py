@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamnb.bayes import formula
-from spamnb.classifier import Result
 from spamnb.errors import SpamnbError
+from spamnb.judging.classifier import Result
 from spamnb.labels import SPAM_CLASSES, Verdict
 
 _ROUND_CUTOFFS = (0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999, 0.99999)

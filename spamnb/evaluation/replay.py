@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 
 from spamnb.bayes.fit import Learner
 from spamnb.bayes.model import Example, Keys
-from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, SpamnbError
+from spamnb.judging.classifier import Classifier, Result
 from spamnb.labels import SPAM_CLASSES
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.reader import heading

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spamnb.classifier import Result
 from spamnb.errors import SpamnbError
 from spamnb.evaluation import metrics
 from spamnb.evaluation.replay import Item
+from spamnb.judging.classifier import Result
 from spamnb.labels import SPAM_CLASSES, Verdict
 from spamnb.storage import files
 from spamnb.text import printable

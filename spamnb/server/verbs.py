@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from spamnb.bayes import formula
-from spamnb.classifier import Classifier, Explanation, Result
-from spamnb.delivery import header_line
 from spamnb.errors import MailError, ModelError, describe
-from spamnb.evidence import Seen
+from spamnb.judging.classifier import Classifier, Explanation, Result
+from spamnb.judging.delivery import header_line
+from spamnb.judging.evidence import Seen
 from spamnb.labels import SPAM_CLASSES, Verdict
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
@@ -98,7 +98,7 @@ class Service:
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
-        explanation, seen = classifier.account(request.message)
+        explanation, seen = classifier.examine(request.message)
         self._note(request, explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (

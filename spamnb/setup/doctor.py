@@ -9,14 +9,15 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple
 
-from spamnb import inspection, models, settings
-from spamnb.accounts import AccountFinder
+from spamnb import settings
 from spamnb.errors import MailError, SpamnbError, describe
+from spamnb.judging import models
 from spamnb.labels import Role, Verdict
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
 from spamnb.mail.stamp import stamped_verdict
 from spamnb.mailboxes import names
+from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.mailboxes.discovery import discover
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.mailboxes.reading import read_one
@@ -24,7 +25,7 @@ from spamnb.mailboxes.roles import Sources, assign
 from spamnb.setup import procmail
 from spamnb.storage.ledger import Ledger
 from spamnb.tokens import tokenizer
-from spamnb.training import store
+from spamnb.training import inspection, store
 
 _STALE_DAYS, _RECENT_DAYS, _NEWEST = 30, 7, 5
 

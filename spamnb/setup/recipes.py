@@ -8,10 +8,10 @@ from collections.abc import Callable
 from importlib.resources import files
 from string import Template
 
-from spamnb.accounts import AccountFinder
 from spamnb.errors import SpamnbError
 from spamnb.labels import Role
 from spamnb.mailboxes import names
+from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.settings import Login, load
 
 Quote = Callable[[str], str]

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
+from spamnb.judging.senders import Correspondents, Sent
 from spamnb.labels import Role, Verdict
 from spamnb.mailboxes.mailbox import Flags
-from spamnb.senders import Correspondents, Sent
 from spamnb.settings import DAY
 from spamnb.storage import files, schema
 from spamnb.storage.model_file import NewerFormatError

@@ -14,7 +14,7 @@ from zlib import crc32
 from spamnb.bayes.formula import SMOOTHINGS
 from spamnb.bayes.model import Calibration, Model, Table
 from spamnb.errors import ModelError
-from spamnb.senders import Correspondents
+from spamnb.judging.senders import Correspondents
 from spamnb.storage.zip_index import Member, npy_members
 from spamnb.tokens.fields import weighing
 from spamnb.tokens.vocabulary import Vocabulary

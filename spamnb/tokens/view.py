@@ -39,7 +39,7 @@ class View:
         texts = [text.whole for text in content.texts]
         if not content.is_within(limits.TEXT_SIZE, sum(map(len, texts))):
             texts = _shortened(texts)
-        self.texts = _with_few_characters(texts, content)
+        self.texts = _without_rarest_characters(texts, content)
         self.passages = list(map(self._passage, self.texts))
         self.body_words: dict[bytes, None] = {}
         for passage in self.passages:
@@ -71,7 +71,7 @@ def _shortened(texts: list[str]) -> list[str]:
     return [text if len(text) <= 2 * half else f"{text[:half]}\n{text[-half:]}" for text in kept]
 
 
-def _with_few_characters(texts: list[str], content: Content) -> list[str]:
+def _without_rarest_characters(texts: list[str], content: Content) -> list[str]:
     """Blank the rarest characters if there are too many, since each is looked up in Unicode."""
     beyond_ascii = "".join(text for text in texts if not text.isascii())
     if len(beyond_ascii) <= limits.CHARACTERS.most:

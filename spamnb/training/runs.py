@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from spamnb import models
 from spamnb import settings as configuration
-from spamnb.accounts import AccountFinder
-from spamnb.classifier import Classifier, Result
 from spamnb.errors import MailError, ModelError, SpamnbError
+from spamnb.judging import models
+from spamnb.judging.classifier import Classifier, Result
 from spamnb.labels import INBOX, SPAM_CLASSES, Role
 from spamnb.mail import mime
 from spamnb.mail.content import Content
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
 from spamnb.mailboxes import mbox, names, reading, roles
+from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.files import STDIN, OneMessage
 from spamnb.mailboxes.mailbox import Mailbox

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from spamnb.classifier import Result
+from spamnb.judging.classifier import Result
 from spamnb.labels import Label
 from spamnb.mailboxes.discovery import still_exists
 from spamnb.mailboxes.files import STDIN

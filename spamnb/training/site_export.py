@@ -6,12 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from spamnb import models, settings
+from spamnb import settings
 from spamnb.bayes import formula
 from spamnb.bayes.arrays import Rows, arrays, find, key_array, only
 from spamnb.bayes.fit import usual
 from spamnb.bayes.model import NO_PRIOR, Example, Keys
 from spamnb.errors import SpamnbError
+from spamnb.judging import models
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage import files, model_file
 from spamnb.storage.model_file import Trained, ledger_beside

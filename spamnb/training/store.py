@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from spamnb import models
 from spamnb.bayes import formula
 from spamnb.bayes.model import Example, Model
 from spamnb.bayes.scorer import class_scorers
 from spamnb.bayes.site import balanced, spam_scorer
 from spamnb.errors import ModelError
+from spamnb.judging import models
 from spamnb.labels import INBOX, SPAM_CLASSES, Label
 from spamnb.settings import Settings
 from spamnb.storage import files, model_file

@@ -5,8 +5,8 @@ import time
 from itertools import filterfalse
 from typing import NamedTuple
 
-from spamnb import senders
 from spamnb.bayes.model import Keys
+from spamnb.judging import senders
 from spamnb.labels import Verdict
 from spamnb.mail import identity
 from spamnb.mail.headers import Message

@@ -8,9 +8,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from spamnb.classifier import Classifier
 from spamnb.evaluation import replay
 from spamnb.evaluation.metrics import Scores
+from spamnb.judging.classifier import Classifier
 from spamnb.labels import SPAM_CLASSES
 from spamnb.mailboxes.files import OneMessage
 from spamnb.mailboxes.roles import Place

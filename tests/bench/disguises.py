@@ -6,7 +6,7 @@ from collections import Counter
 from email.message import EmailMessage
 from html import escape
 
-from spamnb.classifier import Classifier
+from spamnb.judging.classifier import Classifier
 from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from tests.bench import common

@@ -12,7 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import spamnb
-from spamnb import delivery
+from spamnb.judging import delivery
 from tests.bench import common
 from tests.support import DEMO, HAM, SPAM, contents, demo_mail, put, records, run
 
@@ -163,7 +163,7 @@ def mutations(count, seed):
         for _ in range(500):
             raw = mutated(choose, samples)
             signal.alarm(30)
-            marked, cause = delivery.mark(raw, lambda: classifier)
+            marked, cause = delivery.stamped(raw, lambda: classifier)
             signal.alarm(0)
             failed = cause.startswith("internal") or not is_intact(raw, marked)
             if failed:

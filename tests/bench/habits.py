@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 import spamnb
-from spamnb import delivery
+from spamnb.judging import delivery
 from tests.bench import common, unfamiliar
 from tests.support import put
 
@@ -39,7 +39,7 @@ def live(task):
                 path.unlink()
             doomed = list(junk.glob("*/*")) if is_careless and day % 7 == 6 else []
             for is_spam, path in mail[start + day :: DAYS]:
-                marked, _cause = delivery.mark(path.read_bytes(), lambda c=classifier: c)
+                marked, _cause = delivery.stamped(path.read_bytes(), lambda c=classifier: c)
                 is_junked = b"X-Spamnb: spam" in marked[:400]
                 overall.update([is_spam, (is_spam, is_junked)])
                 if day >= DAYS - LAST_MONTH:

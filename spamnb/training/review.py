@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spamnb.evaluation import audit
 from spamnb.labels import Label
 from spamnb.mailboxes.mailbox import Mailbox
 from spamnb.settings import Settings
 from spamnb.storage.ledger import Record
-from spamnb.training import runs, store
+from spamnb.training import audit, runs, store
 
 _MOST_QUESTIONS = 200
 

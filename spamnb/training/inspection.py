@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spamnb import models
 from spamnb.bayes.model import Calibration
 from spamnb.bayes.scorer import class_scorers
-from spamnb.classifier import LEAST_SPAM
 from spamnb.errors import ModelError
+from spamnb.judging import models
+from spamnb.judging.classifier import LEAST_SPAM
 from spamnb.labels import Label, Verdict
 from spamnb.settings import DAY
 from spamnb.storage import ledger

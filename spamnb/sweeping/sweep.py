@@ -15,7 +15,7 @@ from spamnb.storage.ledger import Copy, Ledger
 from spamnb.training import store
 
 if TYPE_CHECKING:
-    from spamnb.classifier import Result
+    from spamnb.judging.classifier import Result
 
 _HANDLED = Flags.FLAGGED | Flags.ANSWERED | Flags.NOT_JUNK | Flags.DELETED | Flags.DRAFT
 _LONGEST_WAIT = 300  # seconds. Providers cut an idle connection after about twice this.
@@ -146,7 +146,7 @@ def _judge(
 ) -> Iterator[tuple[Entry, Judged | MailError | None]]:
     if not (first := list(islice(entries, 1))):
         return  # the usual case, which need not pay for what follows
-    from spamnb.classifier import WORTH_PRELOADING, Classifier
+    from spamnb.judging.classifier import WORTH_PRELOADING, Classifier
     from spamnb.mail import identity, reader, stamp
     from spamnb.mail.headers import checked_mail
     from spamnb.mailboxes.reading import read_each

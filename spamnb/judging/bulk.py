@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from spamnb.classifier import WORTH_PRELOADING, Classifier, Result
 from spamnb.errors import MailError, SpamnbError
+from spamnb.judging.classifier import WORTH_PRELOADING, Classifier, Result
 from spamnb.mailboxes import files, reading
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Mailbox

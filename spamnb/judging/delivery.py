@@ -10,7 +10,7 @@ from spamnb.labels import Verdict
 from spamnb.mail.stamp import HEADER, head_of, stamp
 
 if TYPE_CHECKING:
-    from spamnb.classifier import Classifier, Result
+    from spamnb.judging.classifier import Classifier, Result
 
 
 def header_line(result: "Result | None") -> str:
@@ -19,7 +19,7 @@ def header_line(result: "Result | None") -> str:
     return f"{HEADER}: {value}"
 
 
-def mark(raw: bytes, open_classifier: Callable[[], "Classifier"]) -> tuple[bytes, str]:
+def stamped(raw: bytes, open_classifier: Callable[[], "Classifier"]) -> tuple[bytes, str]:
     """Return the message with our header, and the cause if that header says error."""
     try:
         result, cause = open_classifier().classify(raw), ""
@@ -39,7 +39,7 @@ def pass_through(source: int, sink: int, open_classifier: Callable[[], "Classifi
         pieces.clear()
         if size > limits.MESSAGE_SIZE.most and len(head_of(raw)) == size:
             raw += reader.read()  # a forged header could still follow
-        marked, cause = mark(raw, open_classifier)
+        marked, cause = stamped(raw, open_classifier)
         writer.write(marked)
         # The rest of a message that is over the limit is copied without being held.
         while size > limits.MESSAGE_SIZE.most and (piece := reader.read(1 << 20)):

@@ -5,12 +5,12 @@ import os
 from operator import itemgetter
 from typing import NamedTuple
 
-from spamnb import models, senders
 from spamnb.bayes import formula
 from spamnb.bayes.scorer import Tally
 from spamnb.bayes.site import spam_scorer
 from spamnb.errors import ModelError
-from spamnb.evidence import Evidence, Seen, gather, seen
+from spamnb.judging import models, senders
+from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import Verdict
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
@@ -83,9 +83,9 @@ class Classifier:
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
-        return self.account(raw)[0]
+        return self.examine(raw)[0]
 
-    def account(self, raw: bytes) -> tuple[Explanation, Seen]:
+    def examine(self, raw: bytes) -> tuple[Explanation, Seen]:
         """Return the same, with the message as it was read."""
         log_odds, reading, tally = self._worst_reading(raw)
         result, evidence = self._judge(log_odds, reading)

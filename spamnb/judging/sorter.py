@@ -3,11 +3,11 @@
 import os
 from typing import NamedTuple
 
-from spamnb import models
 from spamnb.bayes import formula
 from spamnb.bayes.scorer import Scorer, class_scorers
 from spamnb.errors import ModelError
-from spamnb.evidence import Evidence, Seen, gather, seen
+from spamnb.judging import models
+from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import INBOX
 from spamnb.mailboxes.roles import is_safe_class_name
 from spamnb.settings import model_path
@@ -57,9 +57,9 @@ class Sorter:
 
     def explain(self, raw: bytes) -> Contrast:
         """Return the evidence for the most probable folder against the runner-up."""
-        return self.account(raw)[0]
+        return self.examine(raw)[0]
 
-    def account(self, raw: bytes) -> tuple[Contrast, Seen]:
+    def examine(self, raw: bytes) -> tuple[Contrast, Seen]:
         """Return the same, with the message as it was read."""
         reading = next(models.readings(raw, self._speller))
         result = self._sorted(reading)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spamnb.evidence import Evidence, word_of
+from spamnb.judging.evidence import Evidence, word_of
 from spamnb.tokens import hosts
 from spamnb.tokens.fields import KINDS, Kind
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from spamnb.bayes.scorer import Scorer
+from spamnb.judging.models import Reading
 from spamnb.mail.reader import heading
-from spamnb.models import Reading
 from spamnb.tokens import words
 from spamnb.tokens.fields import BODY, FIELD_NAMES, KINDS, SUBJECT, Kind
 from spamnb.tokens.vocabulary import Vocabulary

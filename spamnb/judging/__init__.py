@@ -1,0 +1,1 @@
+"""From a message and a model to a verdict, and the reasons for it."""

@@ -1,0 +1,1 @@
+"""Judging mail that is already delivered, and moving the spam."""
