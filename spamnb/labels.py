@@ -1,6 +1,6 @@
 """What a message is, what we call it, and what a folder is for."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class _Word(StrEnum):
@@ -30,7 +30,23 @@ class Role(_Word):
     HAM = "ham"
     SPAM = "spam"
     SENT = "sent"  # only who the user writes to
+    TRASH = "trash"  # only what the user has deleted
+    UNSURE = "unsure"  # where a sweep sets unsure mail apart; only moving it out teaches
     SKIP = "skip"
+
+
+class Basis(IntEnum):
+    """Why a message has its label, from the weakest reason to the strongest."""
+
+    NONE = 0
+    PRESUMED = 1  # it lies unread where it was delivered, or where another filter put it
+    KEPT = 2  # the user has read or filed it, and has left it there
+    MARKED = 3  # the user has marked it as junk or as not junk
+    MOVED = 4  # the user has moved it into or out of Junk
+    TOLD = 5  # the user has given its label to spamnb
+
+    def __str__(self) -> str:
+        return self.name.lower()
 
 
 # The classes of a spam model. Those of a sorting model are INBOX and then the other folders.

@@ -34,6 +34,8 @@ class Settings(NamedTuple):
     allow: tuple[str, ...] = ()  # addresses and @domains, in lower case
     deny: tuple[str, ...] = ()
     accounts: tuple[tuple[str, Login], ...] = ()  # by name
+    # Those whose Authentication-Results to believe. None means to learn them from the mail.
+    trusted_servers: tuple[str, ...] | None = None
 
     def cutoff_log_odds(self) -> tuple[float, float]:
         """Return the cut-offs of ham and spam. The default stands in for one that means never."""
@@ -111,6 +113,11 @@ def _checked(key: str, value: Any) -> Any:
     if key == "accounts":
         tables = value.items() if isinstance(value, dict) else [("", value)]
         return tuple((name, _login(name, table)) for name, table in tables)
+    if key == "trusted_servers":
+        entries = value if isinstance(value, list) else [value]
+        if not all(isinstance(entry, str) and entry.strip() for entry in entries):
+            raise ValueError(f'{key} takes a list of names such as "mx.example.org", not {value!r}')
+        return tuple(entry.strip().lower() for entry in entries)
     if key in ("allow", "deny"):
         entries = value if isinstance(value, list) else [value]
         for entry in entries:

@@ -34,6 +34,12 @@ class Account(NamedTuple):
             for row in rows
         }
 
+    def renumber(self, folder, validity):
+        command = [program("doveadm"), "-c", self.folder / "dovecot.conf", "mailbox", "update"]
+        subprocess.run(
+            [*command, "-u", "user", "--uid-validity", str(validity), folder], check=True
+        )
+
     def bodies_fetched(self):
         """Return how many bodies each session that has ended was sent."""
         lines = (self.folder / "log").read_text().splitlines()
@@ -48,7 +54,7 @@ def free_port():
 
 
 @contextmanager
-def account(folder, extra=""):
+def account(folder, extra="", junk="Nonsense"):
     """The junk folder is known only by its special use. Trust `folder`/cert.pem to connect."""
     port, plain_port, key, certificate = (
         free_port(),
@@ -85,14 +91,9 @@ service imap-login {{
     port = {plain_port}
   }}
 }}
-namespace inbox {{
-  inbox = yes
-  mailbox Nonsense {{
-    special_use = \\Junk
-    auto = subscribe
-  }}
-}}
 """
+    special = f"mailbox {junk} {{\n special_use = \\Junk\n auto = subscribe\n}}\n" * bool(junk)
+    settings += f"namespace inbox {{\n inbox = yes\n{special}}}\n"
     with delivery_agents.dovecot(folder, settings + extra):
         context = ssl.create_default_context(cafile=certificate)
         client = IMAPClient("localhost", port, ssl_context=context)

@@ -54,3 +54,11 @@ def shallow_folder():
 def released(home):
     """The model and ledger that the first release made of the demo mail, and one correction."""
     return shutil.copytree(FIXTURES / "format-1", home / "released") / "model.npz"
+
+
+@pytest.fixture
+def inbox(model, maildir):
+    """The demo Maildir with all of its mail read, and its model."""
+    for path in maildir.glob("**/cur/*"):
+        path.rename(f"{path}:2,S")
+    return maildir

@@ -8,9 +8,15 @@ from email.message import EmailMessage
 import numpy as np
 import pytest
 
+from spamnb.judging.classifier import Result
+from spamnb.judging.delivery import header_line
 from spamnb.mail import reader
 from spamnb.mail.headers import Message
+from spamnb.mail.identity import identify
+from spamnb.mailboxes.discovery import Finder
+from spamnb.settings import Settings, model_path
 from spamnb.storage import ledger, model_file
+from spamnb.sweeping import sweep
 from spamnb.tokens.fields import FIELD_NAMES
 from spamnb.tokens.tokenizer import tokens_of
 from spamnb.tokens.view import View
@@ -103,5 +109,36 @@ def contents(model):
 
 
 def records(model):
-    with ledger.opened(model_file.ledger_beside(str(model))) as opened:
-        return {identity: record for identity, record in opened.records().items() if record.label}
+    with ledger.opened(model_file.ledger_beside(str(model)), only_looking=True) as opened:
+        return {
+            identity: record for identity, record in opened.records().items() if record.learned_as
+        }
+
+
+def stamped(verdict, raw, model=None):
+    """Return a message as `spamnb filter` would, had it given this verdict."""
+    secret = model_file.read(model_path(model)).history.secret
+    line = header_line(Result(verdict, 0.5, 0.0), identify(Message(raw)), secret)
+    return line.encode() + b"\n" + raw
+
+
+def state(raw, model=None):
+    """Return a message's label, with a ! for a correction."""
+    record = records(model_path(model)).get(identify(Message(raw)))
+    return record and record.label + "!" * bool(record.corrected)
+
+
+def spam_from(sender, *headers):
+    lines = [line for line in SPAM.splitlines(True) if not line.startswith((b"From:", b"Date:"))]
+    return b"".join([b"From: %b\n" % sender, *headers, *lines])
+
+
+def junked(maildir):
+    """Return the files that sweeps have moved, by their bytes."""
+    return {path.read_bytes(): path for path in maildir.glob(".Junk/*/*.spamnb*")}
+
+
+def swept(store, finder=None, **options):
+    """Sweep within this process."""
+    chosen = sweep.Options(jobs=1, **options)
+    return list(sweep.sweep(str(store), finder or Finder(), model_path(), Settings(), chosen))

@@ -17,7 +17,7 @@ from spamnb.storage.model_file import Trained
 from spamnb.tokens.fields import BODY
 from spamnb.tokens.tokenizer import keys_of
 from spamnb.tokens.vocabulary import Vocabulary
-from tests.support import DEMO, HAM, SPAM, SPAMNB, UNSURE, error, mail, output, put, run
+from tests.support import DEMO, HAM, SPAM, SPAMNB, UNSURE, error, mail, output, put, run, stamped
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_status_counts_the_last_week(model, maildir):
     for number, (name, verdict) in enumerate(
         zip(names, [b"spam"] * 5 + [b"unsure", b"ham", b"ham"], strict=True)
     ):
-        put(maildir, name.format(number), b"X-Spamnb: %b\n%b%d" % (verdict, SPAM, number))
+        put(maildir, name.format(number), stamped(verdict.decode(), SPAM + b"%d" % number))
     output("train", maildir)
     assert "8 judged: 5 junked, 1 unsure; you rescued 1, and junked 1 missed" in output("status")
 
@@ -162,7 +162,7 @@ def test_export_cannot_hold_a_formula(model, home):
     put(home, "topics/cur/1", SPAM)
     spamnb.train("topics", model="sort.npz", sorts=True)
     assert output("export", "--model", "sort.npz").split("\n")[0].endswith("\t'=SUM(1)")
-    trained = model_file.read(str(model), whole=True)  # a stranger's model may hold any word
+    trained = model_file.read(str(model))  # a stranger's model may hold any word
     odd = trained.model._replace(keys=keys_of([b"=cmd"], BODY), counts=[1.0, 0.0])
     with open("odd.npz", "wb") as file:
         model_file.write(file, Trained(odd, Vocabulary.build({b"=cmd": [3, 0]}), trained.history))
@@ -228,8 +228,8 @@ def test_a_delivery_imports_only_what_it_needs(model, command):
     bare = subprocess.run([sys.executable, "-c", ""], capture_output=True, env=timed)
     added = imported(run(command, stdin=HAM, env=timed)) - imported(bare)
     packages = {name.partition(".")[0] for name in added}
-    assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "xxhash"}
-    assert not packages & {"email", "sqlite3", "zipfile", "inspect", "logging", "hashlib", "socket"}
+    assert packages - sys.stdlib_module_names - {"org"} == {"spamnb", "xxhash", "publicsuffixlist"}
+    assert not packages & {"email", "sqlite3", "zipfile", "inspect", "logging", "socket"}
 
 
 def test_an_ordinary_newsletter_needs_no_slow_import(model):

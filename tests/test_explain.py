@@ -28,6 +28,7 @@ from tests.support import (
     program,
     put,
     records,
+    stamped,
     tokens,
 )
 
@@ -100,7 +101,7 @@ def test_text_shows_the_message_as_it_was_read(model):
 
 def test_review_in_a_real_terminal(model, maildir, home, shallow_folder):
     put(maildir, "cur/1:2,S", SPAM)
-    put(maildir, "new/2", b"X-Spamnb: unsure; p=0.5\n" + HAM)
+    put(maildir, "new/2", stamped("unsure", HAM))
     tmux = [program("tmux"), "-S", shallow_folder / "tmux", "-f", "/dev/null"]
 
     def screen(keys, expected):

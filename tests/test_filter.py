@@ -1,6 +1,7 @@
 """`filter` adds one header and changes nothing else, whatever happens."""
 
 import random
+import re
 import subprocess
 
 import pytest
@@ -16,7 +17,8 @@ ERROR = b"X-Spamnb: error\n"
 def test_every_verdict_exits_0_with_one_first_header(model, raw, verdict):
     header, rest = run("filter", stdin=raw, check=0).stdout.split(b"\n", 1)
     probability = run("classify", stdin=raw).stdout.split()[1]
-    assert (header, rest) == (b"X-Spamnb: %b; p=%b" % (verdict, probability), raw)
+    assert re.fullmatch(rb"X-Spamnb: %b; p=%b; tag=[0-9a-f]{12}" % (verdict, probability), header)
+    assert rest == raw
 
 
 @pytest.mark.parametrize(

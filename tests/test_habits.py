@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pytest
 
-import spamnb
 from spamnb import prior
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
@@ -27,8 +26,9 @@ from tests.support import (
     mail,
     output,
     put,
-    records,
     run,
+    stamped,
+    state,
 )
 
 SPAMS = [raw + b"once more\n" for raw in demo_mail()[1][:12]]
@@ -43,16 +43,6 @@ def trained(model, maildir):
 
 def fill(folder, messages, name="cur/{}:2,S"):
     return [put(folder, name.format(number), raw) for number, raw in enumerate(messages)]
-
-
-def stamped(verdict, raw):
-    return b"X-Spamnb: %b; p=0.5000\n%b" % (verdict.encode(), raw)
-
-
-def state(raw):
-    """Return a message's label, with a ! for a correction."""
-    record = records(spamnb.settings.model_path()).get(identify(Message(raw)))
-    return record and record.label + "!" * bool(record.corrected)
 
 
 def nightly():
@@ -84,7 +74,7 @@ def test_a_role_is_remembered_until_it_is_changed(maildir):
     [
         ("spam", "Bulk|Posta indesiderata|Ongewenste e-mail|Skr&AOQ-ppost|Lixo Eletrônico|스팸함"),
         ("spam", "Learn-Spam|Spam-old|MissedSpam|spam_2025|Archive.Spam|Junk.Old|INBOX.Bulk"),
-        ("skip", "Cestino|Prullenbak|Trash.Old|Trash-2024|Bin|[Gmail].Bin|Trash.NotSpam"),
+        ("trash", "Cestino|Prullenbak|Trash.Old|Trash-2024|Bin|[Gmail].Bin|Trash.NotSpam"),
         ("ham", "Junk.NotSpam|Learn-Ham|Spam.False positives|INBOX"),
         ("sent", "sent-mail-jan-2026|Wysłane"),
         (None, "Clients.Bin|Shop.Bulk|Work.Templates|Anti-Spam|Receipts|Old|INBOX.Lists"),

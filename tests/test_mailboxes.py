@@ -107,9 +107,10 @@ def test_a_quoted_from_line_is_the_same_message(model, home):
     [
         ("spam", ".JUNK|INBOX.Junk|Junk E-mail|.[Gmail].Spam|.Junk.Old|.&V4NXPpCuTvY-|迷惑メール"),
         ("spam", ".Courrier ind&AOk-sirable|Correo no deseado|.&BCEEPwQwBDw-|Spamverdacht"),
-        ("skip", "Deleted Items|.Trash.Junk|.Junk.Unsure|.[Gmail].Important|All Mail|Outbox"),
+        ("trash", "Deleted Items|.Trash.Junk|Удалённые|ゴミ箱|Papelera"),
+        ("skip", ".Junk.Unsure|.[Gmail].Important|All Mail|Outbox"),
         ("sent", "已发送|Éléments envoyés|.Sent.2025|[Gmail].Sent Mail"),
-        ("skip", ".Entw&APw-rfe|Удалённые|Quarantine|ゴミ箱|Papelera"),
+        ("skip", ".Entw&APw-rfe|Quarantine"),
         (None, ".Archive.2026|.Lists.spamassassin|Important|Sentinel|.R&-D|Junkyard"),
     ],
 )

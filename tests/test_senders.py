@@ -7,18 +7,13 @@ import numpy as np
 import pytest
 
 import spamnb
-from spamnb.mail import addresses
+from spamnb.mail import addresses, authentication
 from spamnb.mail.headers import Headers
-from tests.support import CASES, HAM, SPAM, contents, error, output, put, run, tokens
+from tests.support import CASES, HAM, contents, error, output, put, run, spam_from, tokens
 
 SENT = (CASES / "correspondent-sent.eml").read_bytes()
 DANA = b"dana@whitfield-mortgages.example"
 FAILED = b"Authentication-Results: mx.home.example; dmarc=fail\n"
-
-
-def spam_from(sender, *headers):
-    lines = [line for line in SPAM.splitlines(True) if not line.startswith((b"From:", b"Date:"))]
-    return b"".join([b"From: %b\n" % sender, *headers, *lines])
 
 
 def verdict(raw):
@@ -47,6 +42,7 @@ def test_a_recipient_or_a_reply_is_never_junked(sent):
 @pytest.mark.parametrize(
     "raw",
     [
+        spam_from(DANA, b"Delivered-To: %b\n" % DANA),
         spam_from(DANA, FAILED),
         spam_from(DANA, b"Authentication-Results: x; dmarc=pass; dkim=pass\n", FAILED),
         spam_from(b'"%b" <a@example.net>' % DANA),
@@ -55,7 +51,7 @@ def test_a_recipient_or_a_reply_is_never_junked(sent):
         spam_from(DANA + b".example.net"),
         spam_from(b"me@home.example", b"In-Reply-To: <q1@home.example>\n"),
     ],
-    ids=["forged", "added pass", "name", "comment", "two", "longer", "own"],
+    ids=["delivered to", "forged", "added pass", "name", "comment", "two", "longer", "own"],
 )
 def test_others_gain_nothing_by_a_correspondents_name(sent, raw):
     assert verdict(raw) == "spam"
@@ -73,7 +69,7 @@ def test_junking_a_correspondent_ends_the_protection_until_the_user_writes_again
 
 def test_correspondents_stay_private_and_can_be_forgotten(sent, model, maildir):
     output("export", "--site", "site.npz")
-    assert len(np.load(model)["written"]) > 0 == len(np.load("site.npz")["written"])
+    assert len(np.load(model)["sender_keys"]) > 0 == len(np.load("site.npz")["sender_keys"])
     assert not any(b"whitfield" in file.read_bytes() for file in model.parent.iterdir())
     sent.unlink()
     spamnb.train(maildir)
@@ -112,7 +108,7 @@ def test_allow_and_deny_match_the_address(model, home):
 )
 def test_every_authentication_results_header_is_read(results, is_forged):
     block = b"".join(b"Authentication-Results: %b\n" % value for value in results)
-    assert addresses.is_forged(Headers(block)) == is_forged
+    assert authentication.is_reported_forged(Headers(block)) == is_forged
     assert not is_forged or any("fail" in sign for sign in tokens(block + HAM)["warning"])
 
 

@@ -99,9 +99,7 @@ def test_a_damaged_ledger_is_named(model, maildir):
     assert "model.ledger is damaged" in error("train", maildir)
 
 
-@pytest.mark.parametrize("checked_at_once", [0, 1 << 30])
-def test_damage_gives_an_error_or_the_true_score(model, monkeypatch, checked_at_once):
-    monkeypatch.setattr(model_file, "_CHECKED_AT_ONCE", checked_at_once)
+def test_damage_gives_an_error_or_the_true_score(model):
     choose, good, errors = random.Random(8), model.read_bytes(), 0
     expected = spamnb.Classifier.open(model).classify(SPAM)
     for _ in range(300):

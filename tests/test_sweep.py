@@ -2,15 +2,18 @@
 
 import json
 import os
+import socket
 import subprocess
+import threading
 import time
+from contextlib import closing, suppress
 
 import pytest
 
 import spamnb
-from spamnb.mail.headers import Message
-from spamnb.mail.identity import identify
 from spamnb.mailboxes import imap
+from spamnb.mailboxes.accounts import AccountFinder
+from spamnb.settings import Login
 from tests import accounts
 from tests.accounts import LOGIN
 from tests.bench import sweeps
@@ -21,31 +24,17 @@ from tests.support import (
     UNSURE,
     demo_mail,
     error,
+    junked,
     output,
     program,
     put,
-    records,
     require,
     run,
+    state,
+    swept,
 )
 
 SPAMS = [SPAM + b"%d\n" % number for number in range(8)]
-
-
-def state(raw):
-    record = records(spamnb.settings.model_path()).get(identify(Message(raw)))
-    return record and record.label + "!" * bool(record.corrected)
-
-
-def junked(maildir):
-    return {path.read_bytes(): path for path in maildir.glob(".Junk/*/*.spamnb*")}
-
-
-@pytest.fixture
-def inbox(model, maildir):
-    for path in maildir.glob("**/cur/*"):
-        path.rename(f"{path}:2,S")
-    return maildir
 
 
 def test_only_untouched_spam_moves_and_each_message_is_judged_once(inbox):
@@ -57,7 +46,7 @@ def test_only_untouched_spam_moves_and_each_message_is_judged_once(inbox):
         "cur/2:2,S",
         "cur/3:2,F",
         "cur/4:2,R",
-        "cur/5:2,a",
+        "cur/5:2,Sa",
     ]
     for name, raw in zip([*names, "new/h", "new/u"], [*SPAMS[:6], HAM, UNSURE], strict=True):
         put(inbox, name, raw)
@@ -159,7 +148,7 @@ def test_notmuch_tags_the_spam_and_only_that(inbox, home, monkeypatch):
 def account(request, shallow_folder, monkeypatch):
     require(os.geteuid() == 0, "root, to run Dovecot")
     monkeypatch.setenv("SSL_CERT_FILE", str(shallow_folder / "cert.pem"))
-    with accounts.examine(shallow_folder, getattr(request, "param", "")) as opened:
+    with accounts.account(shallow_folder, getattr(request, "param", "")) as opened:
         for folder, messages in zip(("INBOX", "Nonsense"), demo_mail(), strict=True):
             for raw in messages:
                 opened.append(folder, raw, "\\Seen")
@@ -198,16 +187,7 @@ def test_a_new_uidvalidity_relearns_and_moves_nothing_twice(account):
     account.client.move(account.client.search()[-2:-1], "INBOX")
     account.client.unselect_folder()
     for name in ("INBOX", "Nonsense"):
-        command = [
-            program("doveadm"),
-            "-c",
-            account.folder / "dovecot.conf",
-            "mailbox",
-            "update",
-            "-u",
-            "user",
-        ]
-        subprocess.run([*command, "--uid-validity", "77", name], check=True)
+        account.renumber(name, 77)
     assert "0 moved" in output("sweep", account.url, *LOGIN)
     assert "1 new, 0 relabelled, 56 already known" in output("train", account.url, *LOGIN)
     assert (state(SPAMS[0]), state(SPAMS[1])) == ("ham!", None)
@@ -319,3 +299,70 @@ def test_sweeps_that_are_killed_or_cut_off_lose_nothing(capabilities):
 def test_a_second_training_fetches_no_bodies():
     require(os.geteuid() == 0, "root, to run Dovecot")
     assert sweeps.second_training(500) == [500, 0]
+
+
+def finder():
+    return closing(AccountFinder(spamnb.Settings(), Login("", "echo s3cr3t")))
+
+
+@pytest.mark.parametrize("event", ["renumbered", "read"])
+def test_nothing_is_moved_that_changed_after_it_was_judged(account, model, monkeypatch, event):
+    account.append("INBOX", SPAM)
+    move = imap.Folder.move
+
+    def late(*arguments, **options):
+        if event == "read":
+            account.client.select_folder("INBOX")
+            account.client.add_flags(account.client.search("UNSEEN"), ["\\Seen"])
+        else:
+            account.renumber("INBOX", 77)
+        return move(*arguments, **options)
+
+    monkeypatch.setattr(imap.Folder, "move", late)
+    with finder() as opened, suppress(spamnb.SpamnbError):
+        swept(account.url, opened)
+    assert len(account.messages("Nonsense")) == 28
+
+
+def test_a_rescue_counts_though_both_folders_were_renumbered(account, model):
+    for raw in SPAMS[:2]:
+        account.append("INBOX", raw)
+    output("sweep", account.url, *LOGIN)
+    output("train", account.url, *LOGIN)
+    account.client.select_folder("Nonsense")
+    account.client.move(account.client.search()[-2:-1], "INBOX")
+    account.client.unselect_folder()
+    for name in ("INBOX", "Nonsense"):
+        account.renumber(name, 77)
+    assert "0 moved" in output("sweep", account.url, *LOGIN)
+    output("train", account.url, *LOGIN)
+    assert (state(SPAMS[0]), state(SPAMS[1])) == ("ham!", None)
+
+
+@pytest.mark.parametrize("account", [sweeps.CAPABILITIES[1]], indirect=True)
+def test_two_sweeps_at_once_without_move_duplicate_nothing(account, model):
+    for number in range(60):
+        account.append("INBOX", SPAM + b"%d\n" % number)
+    both = [subprocess.Popen([SPAMNB, "sweep", "--quiet", account.url, *LOGIN]) for _ in "ab"]
+    assert [each.wait() for each in both] == [0, 0]
+    assert account.client.select_folder("Nonsense")[b"EXISTS"] == 28 + 60
+
+
+def test_no_password_is_sent_without_tls(monkeypatch):
+    heard = []
+
+    def serve():
+        with server.accept()[0] as connection, connection.makefile("rwb", 0) as stream:
+            stream.write(b"* OK hello\r\n")
+            for line in stream:
+                heard.append(line)
+                stream.write(
+                    b"* CAPABILITY IMAP4rev1 AUTH=PLAIN\r\n%b OK done\r\n" % line.split()[0]
+                )
+
+    monkeypatch.setattr(imap, "_is_loopback", lambda _host: False)
+    with socket.create_server(("127.0.0.1", 0)) as server, finder() as opened:
+        threading.Thread(target=serve, daemon=True).start()
+        with pytest.raises(spamnb.SpamnbError, match="offers no STARTTLS"):
+            opened.mailboxes(f"imap://user@127.0.0.1:{server.getsockname()[1]}")
+    assert {line.split()[1] for line in heard} == {b"CAPABILITY"}

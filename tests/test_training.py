@@ -12,7 +12,19 @@ from spamnb.bayes.model import Model
 from spamnb.mailboxes.maildir import Maildir
 from spamnb.tokens import tokenizer
 from spamnb.tokens.vocabulary import Vocabulary
-from tests.support import HAM, SPAM, contents, demo_mail, error, mail, output, put, records, run
+from tests.support import (
+    HAM,
+    SPAM,
+    contents,
+    demo_mail,
+    error,
+    mail,
+    output,
+    put,
+    records,
+    run,
+    stamped,
+)
 
 
 def verdict(raw):
@@ -94,17 +106,16 @@ def test_a_message_under_both_labels_is_ham(model, maildir):
 @pytest.mark.parametrize(
     ("name", "header", "waits"),
     [
-        (".Junk/new/1", b"spam", True),
-        ("cur/1:2,P", b"ham", True),
-        ("new/1", b"unsure", True),
-        ("new/1", b"error", True),
-        (".Junk/new/1", b"ham", False),
-        (".Archive/cur/1:2,", b"unsure", False),
-        (".Junk/cur/1:2,S", b"spam", False),
+        (".Junk/new/1", "spam", True),
+        ("cur/1:2,P", "ham", True),
+        ("new/1", "unsure", True),
+        (".Junk/new/1", "ham", False),
+        (".Archive/cur/1:2,", "unsure", False),
+        (".Junk/cur/1:2,S", "spam", False),
     ],
 )
 def test_the_filter_does_not_teach_itself(model, maildir, name, header, waits):
-    path = put(maildir, name, b"X-Spamnb: %b\n%b" % (header, HAM))
+    path = put(maildir, name, stamped(header, HAM))
     summary = spamnb.train(maildir)
     assert (summary.waiting, summary.new) == (waits, not waits)
     path.rename(path.parent.parent / "cur" / "1:2,S")

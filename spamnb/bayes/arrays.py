@@ -21,16 +21,14 @@ Ratio = Callable[..., NDArray[np.float64]]  # of counts, given a function for th
 
 def arrays(source: Model | Table) -> tuple[KeyArray, Floats]:
     """Return the keys, and the counts in the shape (tokens, classes)."""
-    keys, counts, width, check_rows = source.table if isinstance(source, Model) else source
-    if check_rows:
-        check_rows(0, len(keys))
+    keys, counts, width = source.table if isinstance(source, Model) else source
     return np.asarray(keys, np.uint64), np.asarray(counts, np.float32).reshape(-1, width)
 
 
 def with_arrays(model: Model, keys: KeyArray, counts: Floats) -> Model:
     """Return the model with other keys and counts, which it shares rather than copies."""
     flat = np.ascontiguousarray(counts).reshape(-1)
-    return model._replace(keys=keys.data, counts=flat.data, check_rows=None)
+    return model._replace(keys=keys.data, counts=flat.data)
 
 
 def key_array(message: Keys) -> KeyArray:

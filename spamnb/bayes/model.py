@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
@@ -41,20 +41,16 @@ class Calibration(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Counts under sorted keys. Needs no numpy, so a delivery can read it from a mapped file."""
+    """Counts under sorted keys. A delivery uses the file's bytes as they are, without numpy."""
 
     keys: Sequence[int]
     counts: Sequence[float]  # row by row
     width: int
-    check_rows: Callable[[int, int], None] | None = None  # for a file not yet checked whole
 
     def counts_of(self, key: int) -> tuple[float, ...]:
         """Return a token's row."""
-        keys, counts, width, check_rows = self
+        keys, counts, width = self
         row = bisect_left(keys, key)
-        if check_rows:
-            # If both neighbours are intact, then damage elsewhere has not misled the search.
-            check_rows(row - 1, row + 1)
         if row == len(keys) or keys[row] != key:
             return (0.0,) * width
         return tuple(counts[row * width : (row + 1) * width])
@@ -74,9 +70,8 @@ class Model(NamedTuple):
     messages: tuple[int, ...]
     calibration: Calibration = Calibration()
     prior: Table = NO_PRIOR  # pseudo-counts of the first class, which are not the user's mail
-    check_rows: Callable[[int, int], None] | None = None
 
     @property
     def table(self) -> Table:
         """The user's own counts."""
-        return Table(self.keys, self.counts, len(self.classes), self.check_rows)
+        return Table(self.keys, self.counts, len(self.classes))

@@ -52,6 +52,7 @@ def evaluate(
     with options.progress_bar("Replaying") as progress:
         corpus, results = replay.evaluate(
             index or runs.plan(sources, finder, given["model"]).places,
+            given["model"],
             chosen,
             given["jobs"],
             progress,

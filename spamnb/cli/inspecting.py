@@ -2,12 +2,14 @@
 
 import shlex
 import time
+from typing import Any
 
 import click
 
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json
 from spamnb.judging import models
+from spamnb.labels import Label
 from spamnb.text import spreadsheet_cell
 from spamnb.training import inspection
 
@@ -32,6 +34,9 @@ def status(model: str, everything: bool) -> None:
         rows["Last week"] = (
             lately.format(*week) if week.judged else "training saw no mail that spamnb judged"
         )
+    if misfiled := history.left_out.get(Label.SPAM):
+        what = f"{misfiled:,} from senders whom you know, which another filter put there"
+        rows["Check Junk"] = f"{what}; `spamnb review` shows them"
     rows |= {
         "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
         "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
@@ -54,18 +59,20 @@ def status(model: str, everything: bool) -> None:
 @options.command("audit --top 10")
 @options.model
 @options.value("--top N", "Messages to list.", click.IntRange(min=1), default=20)
+@options.account
 @options.as_json
-def audit(model: str, top: int, as_json: bool) -> None:
+def audit(model: str, top: int, as_json: bool, **given: Any) -> None:
     """List the learned messages most likely to be mislabelled."""
     from spamnb.training.audit import audit as find_suspects
 
-    suspects = find_suspects(model, top)
+    with options.finder(given) as finder:
+        suspects = find_suspects(model, top, finder)
     for suspect in suspects:
         if as_json:
             say_json(suspect._asdict())
             continue
         other = "spam" if suspect.label == "ham" else "ham"
-        say(f"learned as {suspect.label}, but scores {suspect.probability:.4f}")
+        say(f"learned as {suspect.label} ({suspect.basis}), but scores {suspect.probability:.4f}")
         say(f"  folder:  {suspect.folder or 'none (trained alone)'}")
         if suspect.source:
             say(f"  from:    {suspect.sender}")
@@ -95,7 +102,7 @@ def export(model: str, as_json: bool, site: str | None) -> None:
         tokens = len(site_export.export(model, site).model.keys)
         say(f"{site} holds {tokens:,} tokens, each seen in at least {site_export.MINIMUM} messages")
         return
-    trained = models.open_model(model, whole=True)
+    trained = models.open_model(model)
     classes = trained.model.classes
     if not as_json:
         print("word", "field", "messages", *map(spreadsheet_cell, classes), sep="\t")

@@ -34,13 +34,13 @@ def review(stores: tuple[str, ...], model: str, **given: Any) -> None:
     """
     if not sys.stdin.isatty():
         raise SpamnbError("review needs a terminal; in a script, use `spamnb audit --json`")
-    chosen, places = settings.load(), []
+    chosen = settings.load()
     with options.finder(given) as finder:
         if stores:
             with options.progress_bar("Reading") as progress:
-                places = runs.train(*stores, model=model, finder=finder, progress=progress).folders
+                runs.train(*stores, model=model, finder=finder, progress=progress)
         say("Looking for doubtful mail...")
-        asking = Review(model, chosen, [place.mailbox for place in places])
+        asking = Review(model, chosen, finder)
     classifier = Classifier.open(model, chosen)
     while (number := len(asking.answers)) < len(asking.questions):
         say(
@@ -80,8 +80,7 @@ def _show(question: Question, classifier: Classifier) -> None:
     opening = " ".join(seen.text[:5000].split())
     for line in textwrap.wrap(opening, explanation.WIDTH - 4)[:_OPENING_LINES]:
         print("  " + explanation.cell(line, explanation.WIDTH - 2).rstrip())
-    reasons, label = gathered(why.evidence, seen.hosts), question.record.label
-    state = "Not learned yet" if not label or question.record.is_guess else f"Learned as {label}"
+    reasons, state = gathered(why.evidence, seen.hosts), question.state
     say()
     print(
         textwrap.fill(

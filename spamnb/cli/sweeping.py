@@ -42,7 +42,9 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
     with options.finder(given) as finder:
         if watch:
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            swept = sweeping.watch(store, finder, model, chosen, how, warn)
+            from spamnb.sweeping.watch import watch as watching
+
+            swept = watching(store, finder, model, chosen, how, warn)
         else:
             swept = sweeping.sweep(store, finder, model, chosen, how)
         for source, judged, junk, problem in swept:

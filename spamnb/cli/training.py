@@ -8,12 +8,13 @@ import click
 from spamnb import settings
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, warn
+from spamnb.labels import SPAM_CLASSES, Role
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.names import decode
 from spamnb.mailboxes.roles import Place
 from spamnb.training import runs
 from spamnb.training.inspection import status
-from spamnb.training.settling import Summary
+from spamnb.training.summary import Summary
 
 _MOST_NAMED = 10
 
@@ -60,7 +61,7 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     given |= {"base": ""} if given.pop("no_base") else {}
     if dry_run:
         for place in runs.plan(sources, finder, model, sorts=folders).places:
-            say(f"{place.label or 'skip':5} {_folder_name(place)}")
+            say(f"{_role(place):5} {_folder_name(place)}")
         return
     if moved_to is not None:
         summary = runs.learn_moved(moved_to, model=model, settings=chosen)
@@ -95,6 +96,11 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
             say(f"{model} now builds on the site model {base}")
 
 
+def _role(place: Place) -> str:
+    """Return what a folder teaches. Trash gives no label, and so is shown as skipped."""
+    return place.teaches or (Role.SENT if place.role == Role.SENT else Role.SKIP)
+
+
 def _folder_name(place: Place) -> str:
     path = place.mailbox.path
     if is_one_message([place.mailbox]):
@@ -111,13 +117,14 @@ def _warn_of(lines: list[str]) -> None:
 
 
 def _show(summary: Summary, model: str) -> None:
-    width = max((len(place.label or "skip") for place in summary.folders), default=0)
-    rows: Counter[tuple[str | None, str]] = Counter()
+    width = max((len(_role(place)) for place in summary.folders), default=0)
+    rows: Counter[tuple[str, str]] = Counter()
     for place in summary.folders:
-        label = None if place in summary.held else place.label
-        rows[label, _folder_name(place)] += summary.found[place.mailbox.path]
-    for (label, name), found in rows.items():
-        say(f"{label or 'skip':{width}} {f'{found:,}' if label else '-':>7}  {name}")
+        role = Role.SKIP if place in summary.held else _role(place)
+        rows[role, _folder_name(place)] += summary.found[place.mailbox.path]
+    for (role, name), found in rows.items():
+        say(f"{role:{width}} {'-' if role == Role.SKIP else f'{found:,}':>7}  {name}")
+    left_out, misfiled = (summary.left_out.get(label, 0) for label in SPAM_CLASSES)
     skipped = summary.skipped.total() + summary.waiting
     say(
         f"{summary.new:,} new, {summary.relabelled:,} relabelled, "
@@ -126,10 +133,11 @@ def _show(summary: Summary, model: str) -> None:
     notes = {f"skipped: {cause}": count for cause, count in summary.skipped.most_common()} | {
         "skipped: waiting for you to read or move them, since spamnb judged them": summary.waiting,
         "unread in the Inbox, and so only weak evidence of ham": max(
-            summary.guessed - summary.left_out, 0
+            summary.presumed - left_out, 0
         ),
-        "unread in the Inbox and left out, since they look like your spam": summary.left_out,
-        "unlearned, since you soon deleted them and spamnb had doubted them": summary.unlearned,
+        "unread in the Inbox and left out, since they look like your spam": left_out,
+        "in Junk and left out, since you know their senders; see `spamnb review`": misfiled,
+        "unlearned, since you deleted them without showing that they were good": summary.unlearned,
         "kept as you corrected them, though their folder says otherwise": summary.corrections_kept,
         "left the ledger, which is at its limit": summary.retired,
     }

@@ -5,12 +5,12 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 from spamnb.bayes.fit import Learner
 from spamnb.bayes.model import Example, Keys
-from spamnb.errors import MailError, SpamnbError
+from spamnb.errors import MailError, ModelError, SpamnbError
 from spamnb.judging.classifier import Classifier, Result
 from spamnb.labels import SPAM_CLASSES
 from spamnb.mail.headers import checked_mail
@@ -21,9 +21,11 @@ from spamnb.mailboxes.mailbox import Flags, Mail
 from spamnb.mailboxes.roles import Place
 from spamnb.parallel import Progress, check_not_stopped, no_progress, ordered_map
 from spamnb.settings import Settings
+from spamnb.storage import model_file
 from spamnb.storage.model_file import Trained
 from spamnb.training import fitting, policy, store
-from spamnb.training.study import Lesson, Student
+from spamnb.training.digest import Digest, Digester
+from spamnb.training.scan import copy_at
 
 Span = tuple[int, int]  # a length and an offset in the spool
 
@@ -52,7 +54,7 @@ def from_index(path: str) -> Iterator[Place]:
         source = os.path.join(os.path.dirname(path), parts[1].strip())
         if not os.path.isfile(source):
             raise SpamnbError(f"{path}, line {number}: there is no file {source}")
-        yield Place(OneMessage(source), parts[0].lower(), outright=True)
+        yield Place(OneMessage(source), parts[0].lower(), is_given=True)
 
 
 class Corpus:
@@ -64,32 +66,28 @@ class Corpus:
         self._spool = spool
         self._words: dict[int, bytes] = {}
 
-    def read(self, places: Iterable[Place], jobs: int | None) -> None:
-        """Add the messages that `train` would learn, in the order given."""
-        student, taught = Student(), [place for place in places if place.label in SPAM_CLASSES]
+    def read(self, places: Iterable[Place], jobs: int | None, secret: int = 0) -> None:
+        """Add the messages that a first `train` would learn, in the order given."""
+        digester, taught = Digester(secret), [place for place in places if place.teaches]
 
-        def study(_number: int, mail: Mail) -> tuple[Lesson, Flags, bytes, tuple[str, str]]:
+        def read(_number: int, mail: Mail) -> tuple[Digest, Flags, bytes, tuple[str, str]]:
             message = checked_mail(mail.data)
-            return student.study(message), mail.flags, message.data, heading(message)
+            return digester.tokenized(message), mail.flags, message.data, heading(message)
 
         mailboxes = [place.mailbox for place in taught]
         listed = reading.everything(mailboxes)
-        for number, entry, outcome in reading.read_each(study, mailboxes, listed, jobs):
+        for number, entry, outcome in reading.read_each(read, mailboxes, listed, jobs):
             if isinstance(outcome, MailError):
                 self.problems.append((entry.source, str(outcome)))
                 continue
-            lesson, flags, data, (sender, subject) = outcome
-            self._words |= lesson.words
-            place = taught[number]
-            mark = policy.mark_of(flags)
-            if not policy.why_unlearnable(flags) and (
-                mark or not policy.waits(place, flags, lesson.verdict)
-            ):
-                label = SPAM_CLASSES.index(mark or place.label)
-                spans = self._write(data), self._write(pickle.dumps(lesson.keys))
-                self.items.append(
-                    Item(entry.source, label, lesson.identity, sender, subject, *spans)
-                )
+            (digest, flags, data, (sender, subject)), place = outcome, taught[number]
+            seen = copy_at(place, entry._replace(flags=flags), *digest[:2])
+            seen = seen._replace(time=1.0, verdict="" if place.is_given else digest.verdict)
+            if (label := policy.label([seen]).label) and not flags & Flags.DRAFT:
+                self._words |= digest.words or {}
+                spans = self._write(data), self._write(pickle.dumps(digest.keys))
+                known = entry.source, SPAM_CLASSES.index(label), digest.identity
+                self.items.append(Item(*known, sender, subject, *spans))
         self._spool.flush()
 
     def _write(self, data: bytes) -> Span:
@@ -125,19 +123,22 @@ class Corpus:
 
 
 @contextmanager
-def spooled(places: Iterable[Place], jobs: int | None = None) -> Iterator[Corpus]:
+def spooled(places: Iterable[Place], jobs: int | None = None, secret: int = 0) -> Iterator[Corpus]:
     """Read messages into a corpus that lasts for the block."""
     with tempfile.TemporaryFile() as spool:
         corpus = Corpus(spool)
-        corpus.read(places, jobs)
+        corpus.read(places, jobs, secret)
         yield corpus
 
 
 def evaluate(
-    mail: str | list[Place], settings: Settings, jobs: int | None, progress: Progress
+    mail: str | list[Place], model: str, settings: Settings, jobs: int | None, progress: Progress
 ) -> tuple[Corpus, list[Result]]:
     """Replay a TREC index in its order, or folders with their classes mixed."""
-    with spooled(from_index(mail) if isinstance(mail, str) else mail, jobs) as corpus:
+    secret = 0
+    with suppress(ModelError):  # by it we know our own verdicts, which are no labels
+        secret = model_file.read(model).history.secret
+    with spooled(from_index(mail) if isinstance(mail, str) else mail, jobs, secret) as corpus:
         if not isinstance(mail, str):
             corpus.mix()
         return corpus, replay(corpus, settings, jobs, progress)

@@ -11,7 +11,9 @@ from spamnb.bayes.site import spam_scorer
 from spamnb.errors import ModelError
 from spamnb.judging import models, senders
 from spamnb.judging.evidence import Evidence, Seen, gather, seen
+from spamnb.judging.senders import Effect, Standing
 from spamnb.labels import Verdict
+from spamnb.mail.headers import Message
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
 
@@ -20,6 +22,7 @@ WORTH_PRELOADING = 100  # messages that are about to be shared out between proce
 UNFAMILIAR = "it is unlike the spam learned so far"
 THIN_HAM = "too little mail has been learned so far"
 PADDING = "good words do not count in what is otherwise spam"
+_POSING = 2.0  # the log-odds that posing as a known sender adds
 _RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
 
 
@@ -49,9 +52,9 @@ class Classifier:
         self, trained: Trained, site: Trained | None = None, settings: Settings | None = None
     ) -> None:
         self.settings = settings or Settings()
-        self.base = trained.history.base
+        self.base, self.secret = trained.history.base, trained.history.secret
         self._scorer = spam_scorer(trained.model, site.model if site else None)
-        self._correspondents, self._vocabulary = trained.correspondents, trained.vocabulary
+        self._senders, self._vocabulary = trained.senders, trained.vocabulary
         self._speller = models.speller_for(trained, site)
         ham, spam = self._scorer.messages
         self._may_junk, self._may_clear = ham > 0 and spam > 0, ham > 0 and spam >= LEAST_SPAM
@@ -62,14 +65,12 @@ class Classifier:
         cls,
         model: str | os.PathLike[str] | None = None,
         settings: Settings | None = None,
-        *,
-        whole: bool = False,
     ) -> "Classifier":
-        """Open a model, by default the user's. `whole` reads and checks all of it at once."""
+        """Open a model, by default the user's."""
         path = model_path(model)
-        trained = models.open_model(path, whole=whole)
+        trained = models.open_model(path)
         models.require_kind(path, is_sorting=models.sorts(trained.model), wanted=False)
-        site = models.site_if_usable(trained.history.base, whole=whole)
+        site = models.site_if_usable(trained.history.base)
         return cls(trained, site, settings or load())
 
     def preload(self, *, is_changing: bool = False) -> None:
@@ -79,7 +80,12 @@ class Classifier:
 
     def classify(self, raw: bytes) -> Result:
         """Return the verdict on a message."""
-        return self._judge(*self._worst_reading(raw)[:2])[0]
+        return self.judge(Message(raw))[0]
+
+    def judge(self, message: Message) -> tuple[Result, Standing | None]:
+        """Return the verdict on a message, and any rule about its sender."""
+        standing = senders.standing(message, self._senders, self.settings)
+        return self._result(self._worst_reading(message)[0], standing), standing
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
@@ -87,8 +93,11 @@ class Classifier:
 
     def examine(self, raw: bytes) -> tuple[Explanation, Seen]:
         """Return the same, with the message as it was read."""
-        log_odds, reading, tally = self._worst_reading(raw)
-        result, evidence = self._judge(log_odds, reading)
+        log_odds, reading, tally = self._worst_reading(message := Message(raw))
+        standing = senders.standing(message, self._senders, self.settings)
+        result = self._result(log_odds, standing)
+        ruled = result.log_odds - log_odds
+        evidence = [Evidence(standing.reason, standing.rule, ruled)] if standing else []
         _total, padding, doubt = self._scorer.reckon(tally)
         familiarity, coverage = self._scorer.trust(tally)
         why = UNFAMILIAR if familiarity <= coverage else THIN_HAM
@@ -99,33 +108,31 @@ class Classifier:
         evidence.sort(key=lambda piece: -abs(piece.log_odds))
         return Explanation(result, self.prior, evidence), seen(self._scorer, reading)
 
-    def _worst_reading(self, raw: bytes) -> tuple[float, models.Reading, Tally]:
+    def _worst_reading(self, message: Message) -> tuple[float, models.Reading, Tally]:
         """Let text that may not be shown count towards spam, and never towards ham."""
         tallied = (
-            (each, self._scorer.tally(each.keys)) for each in models.readings(raw, self._speller)
+            (each, self._scorer.tally(each.keys))
+            for each in models.readings(message, self._speller)
         )
         scored = ((self.prior + self._scorer.log_odds(pair[1]), *pair) for pair in tallied)
         return max(scored, key=itemgetter(0))
 
-    def _judge(self, log_odds: float, reading: models.Reading) -> tuple[Result, list[Evidence]]:
-        """Return the result, and the share of any rule about the sender."""
+    def _result(self, log_odds: float, standing: Standing | None) -> Result:
+        """Return the result, once any rule about the sender has had its say."""
         if not math.isfinite(log_odds):
             raise ModelError("the model holds impossible counts; run `spamnb rebuild`")
-        standing = senders.standing(reading.message.headers, self._correspondents, self.settings)
-        if standing is None:
-            return Result(self._verdict(log_odds), formula.sigmoid(log_odds), log_odds), []
-        rule, reason, verdict = standing
-        ham, spam = self.settings.cutoff_log_odds()
-        if verdict == Verdict.UNSURE:
-            ruled = min(log_odds, spam - _RULE_MARGIN, 0.0)
-            verdict = self._verdict(ruled)
-        elif verdict == Verdict.HAM:
-            ruled = min(log_odds, ham - _RULE_MARGIN)
-        else:
-            ruled = max(log_odds, spam + _RULE_MARGIN)
-        return Result(verdict, formula.sigmoid(ruled), ruled), [
-            Evidence(reason, rule, ruled - log_odds)
-        ]
+        (ham, spam), verdict = self.settings.cutoff_log_odds(), None
+        match standing and standing.effect:
+            case Effect.ALLOWS:
+                log_odds, verdict = min(log_odds, ham - _RULE_MARGIN), Verdict.HAM
+            case Effect.DENIES:
+                log_odds, verdict = max(log_odds, spam + _RULE_MARGIN), Verdict.SPAM
+            case Effect.PROTECTS:
+                log_odds = min(log_odds, spam - _RULE_MARGIN, 0.0)
+            case Effect.ACCUSES | Effect.WARNS as effect:
+                most = max(log_odds, spam - 0.1) if effect == Effect.WARNS else math.inf
+                log_odds = min(max(log_odds + _POSING, (ham + spam) / 2), most)
+        return Result(verdict or self._verdict(log_odds), formula.sigmoid(log_odds), log_odds)
 
     def _verdict(self, log_odds: float) -> Verdict:
         probability = formula.sigmoid(log_odds)

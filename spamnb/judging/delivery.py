@@ -7,25 +7,31 @@ from typing import TYPE_CHECKING
 from spamnb import limits
 from spamnb.errors import describe
 from spamnb.labels import Verdict
-from spamnb.mail.stamp import HEADER, head_of, stamp
+from spamnb.mail.headers import Message
+from spamnb.mail.identity import identify
+from spamnb.mail.stamp import HEADER, head_of, stamp, tag
 
 if TYPE_CHECKING:
     from spamnb.judging.classifier import Classifier, Result
 
 
-def header_line(result: "Result | None") -> str:
-    """Return our header, for a result or for a failure."""
-    value = f"{result.verdict}; p={result.probability:.4f}" if result else Verdict.ERROR
-    return f"{HEADER}: {value}"
+FAILED = f"{HEADER}: {Verdict.ERROR}"
+
+
+def header_line(result: "Result", identity: bytes, secret: int) -> str:
+    """Return our header. Its tag lets training tell it from one that a sender wrote."""
+    proof = tag(secret, identity, result.verdict)
+    return f"{HEADER}: {result.verdict}; p={result.probability:.4f}; tag={proof}"
 
 
 def stamped(raw: bytes, open_classifier: Callable[[], "Classifier"]) -> tuple[bytes, str]:
     """Return the message with our header, and the cause if that header says error."""
     try:
-        result, cause = open_classifier().classify(raw), ""
+        classifier, message = open_classifier(), Message(raw)
+        line = header_line(classifier.judge(message)[0], identify(message), classifier.secret)
     except Exception as error:
-        result, cause = None, describe(error)
-    return stamp(raw, [header_line(result)]), cause
+        return stamp(raw, [FAILED]), describe(error)
+    return stamp(raw, [line]), ""
 
 
 def pass_through(source: int, sink: int, open_classifier: Callable[[], "Classifier"]) -> str:

@@ -17,10 +17,10 @@ from spamnb.tokens.spelling import Speller
 from spamnb.tokens.view import View
 
 
-def open_model(path: str, *, whole: bool = False) -> Trained:
+def open_model(path: str) -> Trained:
     """Read a model, or say how to get it back."""
     try:
-        return model_file.read(path, whole=whole)
+        return model_file.read(path)
     except model_file.MissingModelError:
         if os.path.exists(model_file.ledger_beside(path)):
             raise ModelError(f"no model at {path}", "run `spamnb rebuild`") from None
@@ -41,10 +41,10 @@ def require_kind(path: str, *, is_sorting: bool, wanted: bool) -> None:
         raise ModelError(f"{path} is a spam model, not a sorting model; {remedy}")
 
 
-def open_site(path: str, *, whole: bool = False) -> Trained:
+def open_site(path: str) -> Trained:
     """Read a site model."""
     try:
-        site = model_file.read(path, whole=whole)
+        site = model_file.read(path)
     except ModelError as error:
         remedy = "restore it, or run `spamnb train --no-base`"
         raise ModelError(f"site model: {error.cause}", remedy) from None
@@ -53,10 +53,10 @@ def open_site(path: str, *, whole: bool = False) -> Trained:
     return site
 
 
-def site_if_usable(base: str, *, whole: bool = False) -> Trained | None:
+def site_if_usable(base: str) -> Trained | None:
     """Return the site model. Mail is still classified without it; `status` names the fault."""
     try:
-        return open_site(base, whole=whole) if base else None
+        return open_site(base) if base else None
     except ModelError:
         return None
 
@@ -72,9 +72,9 @@ class Reading:
         self.keys = tokenizer.all_keys(self.tokens)
 
 
-def readings(raw: bytes, speller: Speller) -> Iterator[Reading]:
+def readings(message: Message, speller: Speller) -> Iterator[Reading]:
     """Yield all that a message may show and then, if that is less, what it surely shows."""
-    content = reader.read(message := Message(raw))
+    content = reader.read(message)
     yield Reading(message, content, speller)
     if certain := content.certain():
         yield Reading(message, certain, speller)

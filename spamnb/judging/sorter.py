@@ -9,6 +9,7 @@ from spamnb.errors import ModelError
 from spamnb.judging import models
 from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import INBOX
+from spamnb.mail.headers import Message
 from spamnb.mailboxes.roles import is_safe_class_name
 from spamnb.settings import model_path
 from spamnb.storage.model_file import Trained
@@ -53,7 +54,7 @@ class Sorter:
 
     def sort(self, raw: bytes) -> Sorted:
         """Return the most probable folder, or INBOX when none is probable enough."""
-        return self._sorted(next(models.readings(raw, self._speller)))
+        return self._sorted(next(models.readings(Message(raw), self._speller)))
 
     def explain(self, raw: bytes) -> Contrast:
         """Return the evidence for the most probable folder against the runner-up."""
@@ -61,7 +62,7 @@ class Sorter:
 
     def examine(self, raw: bytes) -> tuple[Contrast, Seen]:
         """Return the same, with the message as it was read."""
-        reading = next(models.readings(raw, self._speller))
+        reading = next(models.readings(Message(raw), self._speller))
         result = self._sorted(reading)
         if len(result.probabilities) < 2:
             raise ModelError("the model knows no folder besides the Inbox", "file some mail first")

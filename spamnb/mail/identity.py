@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from email.utils import mktime_tz, parsedate_tz
+from zlib import crc32
 
 from spamnb.mail.headers import Message
 
@@ -19,8 +19,15 @@ def identify(message: Message) -> bytes:
     return digest.digest()[:16]
 
 
+def route(message: Message) -> int:
+    """Hash the last hop. A move leaves it alone, and a second delivery has its own."""
+    return crc32(b"".join(message.headers.first(b"received").split()))
+
+
 def arrival(message: Message, now: int) -> int:
     """Return when the last server received it, else when it says it was sent, else `now`."""
+    from email.utils import mktime_tz, parsedate_tz  # a delivery need not pay for the import
+
     received = message.headers.first(b"received").rpartition(b";")[2]
     for stamp in (received, message.headers.first(b"date")):
         try:

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from spamnb.labels import Verdict
 from spamnb.mail.headers import BYTE_ORDER_MARK, ENVELOPE, Message
 
 HEADER = "X-Spamnb"
 
-_STAMP_OR_HOP = re.compile(rb"(?im)^(x-spamnb|received)[ \t]*:(.*+(?:\n[ \t].*+)*+)")
+_TAGGED = re.compile(rb"(ham|unsure|spam); p=[\d.]+; tag=(\w+)")
 _EMPTY_LINE = re.compile(rb"^\r?\n", re.MULTILINE)
 
 
@@ -37,14 +36,21 @@ def head_of(raw: bytes) -> bytes:
     return raw[: blank.end()] if blank else raw
 
 
-def stamped_verdict(message: Message) -> Verdict | None:
-    """Return the verdict in our header. One that came in through a mail server is the sender's."""
-    if HEADER.lower().encode() in message.headers.values:
-        for name, value in _STAMP_OR_HOP.findall(message.data, 0, message.body_start):
-            if name.lower() != b"received":
-                return Verdict.__members__.get(
-                    value.partition(b";")[0].strip().upper().decode("latin-1")
-                )
-            if b"LMTP" not in value:  # that hop is the delivery agent's own
-                break
-    return None
+def tag(secret: int, identity: bytes, verdict: str) -> str:
+    """Return the proof that a verdict on a message is ours. No sender can work it out."""
+    from hashlib import blake2s
+
+    return blake2s(identity + verdict.encode(), digest_size=6, key=b"%d" % secret).hexdigest()
+
+
+def proven_verdict(message: Message, identity: bytes, secret: int) -> str:
+    """Return the verdict in our header, or nothing if anyone else could have written it."""
+    found = _TAGGED.fullmatch(message.headers.first(HEADER.lower().encode()))
+    verdict = found[1].decode() if found else ""
+    return verdict if found and found[2].decode() == tag(secret, identity, verdict) else ""
+
+
+def claimed_verdict(message: Message) -> str:
+    """Return what an X-Spamnb header says, whoever wrote it."""
+    value = message.headers.first(HEADER.lower().encode())
+    return value.partition(b";")[0].decode("latin-1")

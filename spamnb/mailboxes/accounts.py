@@ -60,6 +60,19 @@ class AccountFinder(Finder):
         """Return the address of what a path names."""
         return str(self.location(path) or super().address_of(path))
 
+    def mailbox_at(self, address: str) -> Mailbox | None:
+        """Return the mailbox that has this address, if it is still there."""
+        if not (location := self.location(address)):
+            return super().mailbox_at(address)
+        found = self._account(location).folders(location.levels)
+        return next((folder for folder in found if folder.address == address), None)
+
+    def is_gone(self, address: str) -> bool:
+        """Tell whether a folder is known to be there no more, without connecting to find out."""
+        if (location := self.location(address)) and location.account in self._open:
+            return address not in self._open[location.account].addresses
+        return super().is_gone(address)
+
     def close(self) -> None:
         """Hang up. The next use connects again."""
         while self._open:
@@ -68,7 +81,7 @@ class AccountFinder(Finder):
     def _account(self, location: "Location") -> "Account":
         from spamnb.mailboxes.imap import Account
 
-        if (name := str(location._replace(levels=()))) not in self._open:
+        if (name := location.account) not in self._open:
             self._open[name] = Account(location, lambda: self._secret(name))
         return self._open[name]
 

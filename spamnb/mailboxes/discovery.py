@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from spamnb.errors import SpamnbError
@@ -15,15 +15,11 @@ _NOT_FOLDERS = re.compile(r"tmp|Attachments|.*\.mozmsgs")
 _DBOX_FILE = re.compile(r"[mu]\.\d+")
 _DBOX_START = re.compile(rb"\d M[0-9a-f]+ C[0-9a-f]+\n")
 
-# The signatures of files known to be one message, by folder and name. They spare looking inside.
-Known = Mapping[str, Mapping[str, str]]
-
 
 class Finder:
     """Turns the paths that the user gave into mailboxes."""
 
     def __init__(self, *, is_mbox: bool = False) -> None:
-        self.known: Known = {}
         self._is_mbox = is_mbox  # whether standard input, and any file named, is one
 
     def mailboxes(self, path: str) -> list[Mailbox]:
@@ -33,7 +29,7 @@ class Finder:
         if not os.path.exists(path):
             raise SpamnbError(f"{path}: no such file or folder; check the path")
         if os.path.isdir(path):
-            return list(_walk(path, (), set(), self.known, in_maildir=False))
+            return list(_walk(path, (), set(), in_maildir=False))
         _refuse_dbox(path)
         is_mbox = self._is_mbox or (os.path.isfile(path) and mbox.is_mbox(path))
         return [mbox.Mbox(path, ()) if is_mbox else files.OneMessage(path)]
@@ -67,6 +63,17 @@ class Finder:
                 return candidate
         raise SpamnbError(f"{path}: no such file or folder; check the path")
 
+    def mailbox_at(self, address: str) -> Mailbox | None:
+        """Return the mailbox that has this address, if it is still there."""
+        path = address if os.path.exists(address) else address.rpartition("#")[0]
+        found = Finder().folders(path) if os.path.isabs(path) and os.path.exists(path) else []
+        return next((mailbox for mailbox in found if mailbox.address == address), None)
+
+    def is_gone(self, address: str) -> bool:
+        """Tell whether a folder is known to be there no more, without connecting to find out."""
+        candidates = (address, address.rpartition("#")[0])
+        return os.path.isabs(address) and not any(map(os.path.exists, candidates))
+
     def close(self) -> None:
         """Let go of any server."""
 
@@ -78,19 +85,6 @@ class Finder:
 def discover(path: str) -> list[Mailbox]:
     """Return the mailboxes at and below `path`, or the one message that it names."""
     return Finder().mailboxes(path)
-
-
-def mailbox_at(address: str) -> Mailbox | None:
-    """Return the mailbox on disk that has this address, if it is still there."""
-    path = address if os.path.exists(address) else address.rpartition("#")[0]
-    found = Finder().folders(path) if os.path.isabs(path) else []
-    return next((mailbox for mailbox in found if mailbox.address == address), None)
-
-
-def still_exists(address: str) -> bool:
-    """Tell whether a folder may still be there. Only one on disk can be known to be gone."""
-    candidates = (address, address.rpartition("#")[0])
-    return not os.path.isabs(address) or any(map(os.path.exists, candidates))
 
 
 def _is_mail_folder(path: str) -> bool:
@@ -113,7 +107,7 @@ def is_one_message(mailboxes: list[Mailbox]) -> bool:
 
 
 def _walk(
-    path: str, levels: tuple[str, ...], visited: set[str], known: Known, *, in_maildir: bool
+    path: str, levels: tuple[str, ...], visited: set[str], *, in_maildir: bool
 ) -> Iterator[Mailbox]:
     real_path = os.path.realpath(path)
     if real_path in visited:
@@ -129,15 +123,13 @@ def _walk(
     if maildir:
         yield maildir
     elif not in_maildir:
-        yield from _loose_files(path, levels, entries, known.get(real_path, {}))
+        yield from _loose_files(path, levels, entries)
     for entry in entries:
         if entry.is_dir() and not _NOT_FOLDERS.fullmatch(entry.name):
             is_own = maildir and entry.name in ("cur", "new")
             if not is_own and (not entry.name.startswith(".") or _may_be_maildir(entry.path)):
                 below = (*levels, *names.levels(entry.name))
-                yield from _walk(
-                    entry.path, below, visited, known, in_maildir=in_maildir or bool(maildir)
-                )
+                yield from _walk(entry.path, below, visited, in_maildir=in_maildir or bool(maildir))
 
 
 def _may_be_maildir(path: str) -> bool:
@@ -145,16 +137,15 @@ def _may_be_maildir(path: str) -> bool:
 
 
 def _loose_files(
-    path: str, levels: tuple[str, ...], entries: list[os.DirEntry[str]], known: Mapping[str, str]
+    path: str, levels: tuple[str, ...], entries: list[os.DirEntry[str]]
 ) -> list[Mailbox]:
     messages = []
     mboxes: list[Mailbox] = []
     for entry in entries:
         if entry.is_file() and not names.CONTROL_FILE.fullmatch(entry.name):
             _refuse_dbox(entry.path)
-            file = file_entry(entry.path, entry.name)
-            if known.get(entry.name) == file.signature or not mbox.is_mbox(entry.path):
-                messages.append(file)
+            if not mbox.is_mbox(entry.path):
+                messages.append(file_entry(entry.path, entry.name))
             else:
                 own = [] if entry.name == "mbox" else names.levels(entry.name)
                 mboxes.append(mbox.Mbox(entry.path, (*levels, *own)))

@@ -2,7 +2,7 @@
 
 import ipaddress
 import ssl
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -17,7 +17,8 @@ from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, Secret, any_of
 from spamnb.parallel import batches
 
 _SPECIAL_USE = {b"\\junk": Role.SPAM, b"\\sent": Role.SENT, b"\\archive": Role.HAM}
-_SPECIAL_USE |= dict.fromkeys(rb"\trash \drafts \all \flagged \important".split(), Role.SKIP)
+_SPECIAL_USE |= {b"\\trash": Role.TRASH}
+_SPECIAL_USE |= dict.fromkeys(rb"\drafts \all \flagged \important".split(), Role.SKIP)
 _FLAGS = {b"\\seen": Flags.SEEN, b"\\deleted": Flags.DELETED, b"\\draft": Flags.DRAFT}
 _FLAGS |= {b"\\answered": Flags.ANSWERED, b"\\flagged": Flags.FLAGGED}
 _SIGNATURE = "imap"  # a UID's message never changes
@@ -48,6 +49,11 @@ class Location(NamedTuple):
                 return cls(parts.scheme, unquote(parts.username), parts.hostname, port, levels)
         raise SpamnbError("an account is written imaps://USER@HOST, or imaps://USER@HOST:PORT")
 
+    @property
+    def account(self) -> str:
+        """The address without its folder."""
+        return str(self._replace(levels=()))
+
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
@@ -62,6 +68,7 @@ class Account:
 
     def __init__(self, location: Location, secret: Callable[[], Secret]) -> None:
         self.location = location._replace(levels=())
+        self.addresses: set[str] = set()  # of the folders in the latest listing
         with self.talking():
             self.client = _connect(self.location)
         try:
@@ -122,6 +129,7 @@ class Account:
                 marks
             ):
                 found.append(Folder(self, str(name), levels, len(below), (own, around)))
+        self.addresses = {str(self.location._replace(levels=levels)) for levels in uses}
         return found
 
     def close(self) -> None:
@@ -169,43 +177,49 @@ class Folder(Mailbox):
         """The server's word for it counts before its name, and that before its parent's."""
         return self._uses[0] or super().role(above) or self._uses[1]
 
+    def is_unchanged(self, entry: Entry, signature: str | None) -> bool:
+        """A UID's message never changes."""
+        return bool(signature)
+
     def entries(self, known: Mapping[str, str]) -> Iterator[Entry]:
         """List every message, and fetch those that are not known."""
-        return self._listed(["ALL"], lambda name: known.get(name) == _SIGNATURE)
-
-    def new_entries(self, judged: Container[str], left_alone: Flags) -> Iterator[Entry]:
-        """Let the server leave out what has been read."""
-        criteria = ["UNSEEN" if Flags.SEEN in left_alone else "ALL"]
-        return (
-            e
-            for e in self._listed(criteria, judged.__contains__, left_alone)
-            if e.data is not None or e.problem
-        )
-
-    def _listed(
-        self,
-        criteria: list[str],
-        is_known: Callable[[str], bool],
-        unwanted: Flags = Flags.DELETED | Flags.DRAFT,
-    ) -> Iterator[Entry]:
-        client = self._account.client
         with self._account.talking():
-            validity = client.select_folder(self._name, readonly=True)[b"UIDVALIDITY"]
-            uids, wanted = sorted(client.search(criteria)), {}
-            for start in range(0, len(uids), _LISTED_AT_ONCE):
-                for uid, row in sorted(
-                    client.fetch(uids[start : start + _LISTED_AT_ONCE], ["FLAGS"]).items()
-                ):
-                    flags = _flags(row.get(b"FLAGS", ()))
-                    entry = Entry(
-                        f"{self.path};UID={uid}", f"{validity}:{uid}", _SIGNATURE, None, flags
-                    )
-                    if is_known(entry.name) or flags & unwanted:
-                        yield entry
-                    else:
-                        wanted[uid] = entry
-            for some in batches(wanted, lambda _uid: 1 / _FETCHED_AT_ONCE):
-                yield from self._fetched({uid: wanted[uid] for uid in some})
+            validity = self._select()
+            yield from self._listed(validity, self._account.client.search(["ALL"]), known)
+
+    def names(self, unless: Flags = Flags.NONE) -> set[str]:
+        """Let the server leave out what has these flags."""
+        criteria = [f"UN{flag.name}" for flag in _FLAGS.values() if flag & unless] or ["ALL"]
+        with self._account.talking():
+            validity = self._select()
+            return {f"{validity}:{uid}" for uid in self._account.client.search(criteria)}
+
+    def named(self, names: Collection[str]) -> Iterator[Entry]:
+        """Fetch the messages that have these names."""
+        with self._account.talking():
+            validity = self._select()
+            pieces = (name.partition(":") for name in names)
+            uids = [int(uid) for prefix, _, uid in pieces if prefix == str(validity)]
+            yield from self._listed(validity, uids, {})
+
+    def _select(self, *, readonly: bool = True) -> int:
+        """Make it the connection's current folder, and return its UIDVALIDITY."""
+        return int(self._account.client.select_folder(self._name, readonly)[b"UIDVALIDITY"])
+
+    def _listed(self, validity: int, uids: list[int], known: Mapping[str, str]) -> Iterator[Entry]:
+        wanted = {}
+        for some in batches(sorted(uids), lambda _uid: 1 / _LISTED_AT_ONCE):
+            for uid, row in sorted(self._account.client.fetch(some, ["FLAGS"]).items()):
+                flags = _flags(row.get(b"FLAGS", ()))
+                entry = Entry(
+                    f"{self.path};UID={uid}", f"{validity}:{uid}", _SIGNATURE, None, flags
+                )
+                if known.get(entry.name) or flags & Flags.DRAFT:
+                    yield entry
+                else:
+                    wanted[uid] = entry
+        for some in batches(wanted, lambda _uid: 1 / _FETCHED_AT_ONCE):
+            yield from self._fetched({uid: wanted[uid] for uid in some})
 
     def _fetched(self, wanted: dict[int, Entry]) -> Iterator[Entry]:
         client = self._account.client
@@ -221,20 +235,20 @@ class Folder(Mailbox):
             for uid in batch:  # one that has been expunged meanwhile has no row
                 if (data := rows.get(uid, {}).get(b"BODY[]")) is not None:
                     date = rows[uid].get(b"INTERNALDATE")
-                    yield wanted[uid]._replace(data=data, delivered=date and int(date.timestamp()))
+                    yield wanted[uid]._replace(data=data, delivered=date and date.timestamp())
 
     def read(self, entry: Entry) -> Mail:
         """Return what the listing fetched."""
         if entry.data is None:
-            raise MailError(entry.problem or "it is marked as deleted")
+            raise MailError(entry.problem or "it is a draft")
         return Mail(entry.data, entry.flags or Flags.NONE)
 
-    def move(self, entry: Entry, target: Mailbox) -> str | None:
+    def move(self, entry: Entry, target: Mailbox, *, is_copied: bool = False) -> str | None:
         """Move a message. The original goes only once the server has confirmed the copy."""
         assert isinstance(target, Folder)
         client, (validity, uid) = self._account.client, map(int, entry.name.split(":"))
         with self._account.talking():
-            if client.select_folder(self._name)[b"UIDVALIDITY"] != validity:
+            if self._select(readonly=False) != validity:
                 raise ServerError(f"{self.path} was renumbered during the sweep; run it again")
             flags = client.get_flags([uid]).get(uid)
             if flags is None or _flags(flags) != entry.flags:
@@ -243,7 +257,8 @@ class Folder(Mailbox):
                 if client.has_capability("MOVE"):
                     client.move([uid], target._name)
                     return None
-                client.copy([uid], target._name)
+                if not is_copied:
+                    client.copy([uid], target._name)
             except IMAPClientAbortError:
                 raise
             except IMAPClientError as error:

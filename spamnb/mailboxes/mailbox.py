@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import Flag, auto
 from functools import reduce
 from operator import or_
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
     source: str  # where it is, as the user would write it
     name: str = ""  # lasts while it stays in this mailbox
     signature: str = ""  # changes when the message must be read again
-    delivered: int | None = None  # when it came into the store, if the store says
+    delivered: float | None = None  # when it came into the store, if the store says
     flags: Flags | None = None  # None where only reading it tells
     data: bytes | None = None  # from a store that can only be read in order
     problem: str = ""  # why it cannot be read
@@ -98,13 +98,19 @@ class Mailbox(Protocol):
     def read(self, entry: Entry) -> Mail:
         """Return a message, or raise MailError. This may run in another process."""
 
-    def new_entries(self, judged: Container[str], left_alone: Flags) -> Iterable[Entry]:
-        """List the messages that have neither one of these names nor one of these flags."""
-        listed = (entry for entry in self.entries({}) if entry.name not in judged)
-        return (entry for entry in listed if not (entry.flags and entry.flags & left_alone))
+    def names(self, unless: Flags = Flags.NONE) -> set[str]:
+        """Return the names of its messages, but for those listed with one of these flags."""
+        return {each.name for each in self.entries({}) if not (each.flags and each.flags & unless)}
 
-    def move(self, entry: Entry, target: "Mailbox") -> str | None:
-        """Move a message within its store, or raise MailError. Return any remark for the user."""
+    def named(self, names: Collection[str]) -> Iterable[Entry]:
+        """List the messages that have these names, ready to be read."""
+        return (entry for entry in self.entries({}) if entry.name in names)
+
+    def move(self, entry: Entry, target: "Mailbox", *, is_copied: bool = False) -> str | None:
+        """Move a message whose flags are still the entry's, or raise MailError.
+
+        `is_copied` says that a move was cut off after its copy arrived. Return any remark.
+        """
         raise SpamnbError(
             f"{self.path} is neither a Maildir nor IMAP, so no mail can be moved in it"
         )
@@ -124,4 +130,4 @@ def file_entry(path: str, name: str, flags: Flags | None = None) -> Entry:
         status = os.stat(path)
     except OSError:
         return Entry(path, name, flags=flags)
-    return Entry(path, name, f"{status.st_size} {status.st_mtime_ns}", int(status.st_mtime), flags)
+    return Entry(path, name, f"{status.st_size} {status.st_mtime_ns}", status.st_mtime, flags)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from string import ascii_lowercase
@@ -53,6 +53,7 @@ class Maildir(Mailbox):
     def __init__(self, path: str, levels: tuple[str, ...]) -> None:
         self.path, self.address, self.levels = path, os.path.realpath(path), levels
         self._noticed: object = None
+        self._renamed: dict[str, Entry] = {}
         for folder in self._folders():
             os.scandir(folder).close()  # one that cannot be read is not taken for empty
 
@@ -68,35 +69,66 @@ class Maildir(Mailbox):
 
     def entries(self, known: Mapping[str, str]) -> list[Entry]:
         """List the files, each under the part of its name that lasts when it is marked read."""
-        return self.new_entries((), Flags.NONE)
+        return self.named(None)
 
-    def new_entries(self, judged: Container[str], left_alone: Flags) -> list[Entry]:
-        """Look no further than the name of a file that is not wanted."""
-        keywords, found = keywords_of(self.path), []
-        is_wanted = cache(lambda letters: not _flags(letters, keywords) & left_alone)
+    def _files(self) -> dict[str, tuple[str | None, os.DirEntry[str]]]:
+        """Return, by lasting name, each file after the letters of its flags, if it has any."""
+        found: dict[str, tuple[str | None, os.DirEntry[str]]] = {}
         for folder in self._folders():
-            for file in os.scandir(folder):
-                info = _INFO.search(file.name)
-                name = file.name[: info.start()] if info else file.name
-                if name in judged or (info and not is_wanted(info[1])):
-                    continue
-                if (file.is_file() or file.is_symlink()) and not CONTROL_FILE.fullmatch(file.name):
-                    found.append(
-                        file_entry(file.path, name, _flags(info[1], keywords) if info else None)
-                    )
-        return sorted(found)
+            with os.scandir(folder) as files:
+                for file in files:
+                    info = _INFO.search(file.name)
+                    name = file.name[: info.start()] if info else file.name
+                    # Unless it was renamed as we listed, two files share what should be unique.
+                    if name in found and os.path.lexists(found[name][1]):
+                        found[found[name][1].name + "+"] = found[name]
+                    found[name] = info and info[1], file
+        return found
+
+    def names(self, unless: Flags = Flags.NONE) -> set[str]:
+        """Look no further than each file's name."""
+        keywords = keywords_of(self.path)
+        is_wanted = cache(lambda letters: not _flags(letters or "", keywords) & unless)
+        return {name for name, (letters, _file) in self._files().items() if is_wanted(letters)}
+
+    def named(self, names: Collection[str] | None) -> list[Entry]:
+        """List the files that have these names, or all."""
+        keywords = keywords_of(self.path)
+        return sorted(
+            file_entry(file.path, name, None if letters is None else _flags(letters, keywords))
+            for name, (letters, file) in self._files().items()
+            if (names is None or name in names)
+            and (file.is_file() or file.is_symlink())
+            and not CONTROL_FILE.fullmatch(file.name)
+        )
+
+    def _as_it_is_now(self, entry: Entry) -> Entry:
+        """Follow a file that was renamed since it was listed, as from new/ to cur/."""
+        if os.path.lexists(entry.source):
+            return entry
+        # Dovecot renames all of new/ at once, so one listing serves for the files that follow.
+        if not os.path.lexists(self._renamed.get(entry.name, entry).source):
+            self._renamed = {each.name: each for each in self.named(None)}
+        return self._renamed.get(entry.name, entry)
 
     def read(self, entry: Entry) -> Mail:
         """Read a file. Thunderbird keeps the flags inside it, and delivers to cur/."""
-        data = compression.read_file(entry.source)
+        try:
+            data = compression.read_file(entry.source)
+        except MailError:
+            entry = self._as_it_is_now(entry)
+            data = compression.read_file(entry.source)
         if entry.flags is None and os.path.basename(os.path.dirname(entry.source)) == "cur":
             return Mail(data, mbox.thunderbird_flags(data))
         return Mail(data, entry.flags or Flags.NONE)
 
-    def move(self, entry: Entry, target: Mailbox) -> None:
+    def move(self, entry: Entry, target: Mailbox, *, is_copied: bool = False) -> None:
         """Rename a message, as if it were new there: a synchroniser's UID must not go with it."""
         if not isinstance(target, Maildir) or os.path.exists(self.address + ".msf"):
             raise SpamnbError(f"only its own program can move mail in {self.path}; give imaps://")
+        listed, entry = entry, self._as_it_is_now(entry)
+        if entry is not listed and (entry.flags or Flags.NONE) != (listed.flags or Flags.NONE):
+            raise MailError("it was read or moved meanwhile")
         folder = os.path.join(target.path, os.path.basename(os.path.dirname(entry.source)))
         seconds, fraction = divmod(time.time_ns() // 1000, 1_000_000)
         name = f"{seconds}.M{fraction}P{os.getpid()}R{os.urandom(8).hex()}.spamnb"

@@ -58,12 +58,17 @@ def levels(file_name: str) -> list[str]:
     return [decode(level) for level in stem.split(".") if level]
 
 
+def is_container(file_name: str) -> bool:
+    """Tell a name such as old.mbox or old.gz, which is not that of a subfolder of "old"."""
+    return bool(_CONTAINER.sub("", file_name, count=1) != file_name)
+
+
 def role_of(path: Sequence[str]) -> Role | None:
     """Return the role that a folder's name gives it, else the nearest ancestor's."""
     role, is_top = None, True
     for level in path:
         # What lies in the Trash is deleted, whatever it is called.
-        role = role if role == Role.SKIP else _own_role(level, is_top) or role
+        role = role if role in (Role.SKIP, Role.TRASH) else _own_role(level, is_top) or role
         is_top &= is_inbox([level]) or level.lower() in _GMAIL
     if role in (None, Role.HAM) and any(level.lower() in _GMAIL for level in path):
         return Role.SKIP
@@ -75,7 +80,8 @@ def _own_role(name: str, is_top: bool) -> Role | None:
     words = [_key(word) for word in _WORD.findall(unicodedata.normalize("NFC", name))]
     for key in (_key(name), "".join(word for word in words if word not in _names()["filler"])):
         for role in Role:
-            if key in _names()[role] or (is_top and "^" + key in _names()[role]):
+            named = _names().get(role, ())
+            if key in named or (is_top and "^" + key in named):
                 return role
     return None
 

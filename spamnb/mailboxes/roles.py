@@ -30,16 +30,21 @@ class Place(NamedTuple):
 
     mailbox: Mailbox
     label: str | None  # None teaches nothing
-    outright: bool = False  # the user gave the label in this very command
+    is_given: bool = False  # the user gave the label in this very command
     remembered: bool = False  # or in an earlier one
     is_guess: bool = False  # neither its name nor the user says what it holds
     is_inbox: bool = False
     sorts: bool = False  # the label is the folder itself
 
     @property
-    def is_sent(self) -> bool:
-        """Whether it teaches only whom the user writes to."""
-        return self.label == Role.SENT and not self.sorts
+    def role(self) -> Role:
+        """What it is for."""
+        return Role.HAM if self.sorts and self.label else Role(self.label or Role.SKIP)
+
+    @property
+    def teaches(self) -> str:
+        """The label that it gives to the mail in it, if any."""
+        return (self.label or "") if self.role in (Role.HAM, Role.SPAM) else ""
 
 
 class Plan(NamedTuple):
@@ -73,7 +78,7 @@ def assign(sources: Sources, finder: Finder, remembered: Mapping[str, Role] | No
                 # Ham that a folder only inherits from some earlier command is still a guess.
                 is_guess = place.is_guess and role == Role.HAM and not is_now and source != lineage
                 place = place._replace(
-                    label=role, outright=is_now, remembered=not is_now, is_guess=is_guess
+                    label=role, is_given=is_now, remembered=not is_now, is_guess=is_guess
                 )
             places[place.mailbox.address, place.label] = place
     placed = {address for address, _label in places}
@@ -86,10 +91,11 @@ def assign(sources: Sources, finder: Finder, remembered: Mapping[str, Role] | No
             folders[finder.address_of(path)] = said[top]
         nearest = overrides | ({} if said[top] == Role.SKIP else {top: role})
         for mailbox in mailboxes:
-            source = _override((*top, *mailbox.levels), nearest)
+            own = _lineage(mailbox.address)
+            source = _override(own if own[: len(top)] == top else (*top, *mailbox.levels), nearest)
             label = nearest[source] if source and len(source) >= len(top) else Role.SKIP
             if mailbox.address not in placed or (label != Role.SKIP and not mailbox.levels):
-                places.setdefault((mailbox.address, label), Place(mailbox, label, outright=True))
+                places.setdefault((mailbox.address, label), Place(mailbox, label, is_given=True))
     found = [p._replace(label=None) if p.label == Role.SKIP else p for p in places.values()]
     return Plan(found, folders)
 
@@ -105,14 +111,32 @@ def _named(store: str, finder: Finder) -> Iterator[Place]:
     is_top = not above[:-1] and names.is_store("".join(above))
     above = () if is_top else above
     # Accounts may lie side by side in one store. Each begins where its Inbox lies.
-    tops = {box.levels[:-1] for box in mailboxes if names.is_inbox(box.levels)}
+    tops = _account_tops(mailboxes)
     for box in mailboxes:
         depth = max((len(top) for top in tops if box.levels[: len(top)] == top), default=0)
         role = box.role(above) or names.role_of(box.levels[depth:])
         levels = (*above, *box.levels)
         is_inbox = names.is_inbox(levels) or not (box.levels or above[:-1] or role)
+        is_inbox &= not box.levels or box.levels[:-1] in tops
         is_guess = not role and not (is_inbox and (is_account or is_top))
         yield Place(box, role or Role.HAM, is_guess=is_guess, is_inbox=is_inbox)
+
+
+def _account_tops(mailboxes: list[Mailbox]) -> set[Lineage]:
+    """Return where each account begins. Within an account, Archive/Inbox is just a folder."""
+    inboxes = [box for box in mailboxes if names.is_inbox(box.levels)]
+    tops = {box.levels[:-1] for box in inboxes}
+    folders = {box.levels for box in mailboxes}
+    outer = tops | (folders & {()})
+    with_junk = {box.levels[:-1] for box in mailboxes if box.role() == Role.SPAM}
+    # Mail/work/Inbox is an account's, even beside Mail/Inbox, if it has a junk folder of its own.
+    apart = {
+        box.levels[:-1]
+        for box in inboxes
+        if os.path.exists(box.path) and len(names.levels(os.path.basename(box.path))) == 1
+    }
+    nested = {top for top in tops if any(top[:depth] in outer for depth in range(len(top)))}
+    return tops - nested | (apart & with_junk) - folders
 
 
 def check_not_a_slip(labelled: str, store: str, finder: Finder) -> None:
@@ -155,15 +179,22 @@ def is_safe_class_name(name: str) -> bool:
 
 
 def _lineage(address: str) -> Lineage:
-    return tuple(
-        level for part in address.replace("#", "/").split("/") for level in names.levels(part)
-    )
+    """Split an address so that a folder's starts with that of each folder that it lies in."""
+    if not os.path.isabs(address):
+        return tuple(address.split("/"))
+    levels: list[str] = []
+    for part in address.replace("#", "/").split("/"):
+        name = part.removesuffix(".sbd")  # Thunderbird's subfolders of the mbox `name`
+        first, *others = [name] if names.is_container(name) else names.levels(name) or [""]
+        levels += ["." * name.startswith(".") + first, *others]
+    return tuple(levels)
 
 
 def _override(lineage: Lineage, overrides: Mapping[Lineage, Role]) -> Lineage | None:
     """Return the nearest override above a folder, unless a name on the way down says otherwise."""
     for depth in range(len(lineage), 0, -1):
         if role := overrides.get(lineage[:depth]):
-            agrees = role == Role.SKIP or names.role_of(lineage[depth:]) in (None, role)
+            below = [level for name in lineage[depth:] for level in names.levels(name)]
+            agrees = role == Role.SKIP or names.role_of(below) in (None, role)
             return lineage[:depth] if agrees else None
     return None

@@ -15,7 +15,8 @@ _LABELS = re.compile(
     rb"(?:X-Gmail-Labels:(.*(?:\n[ \t].*)*))?",
     re.IGNORECASE,
 )
-_FOLDERS = ("Inbox", "Archive", "Spam", "Sent", "Trash")
+_BY_ROLE = {Role.SKIP: "Drafts", Role.TRASH: "Trash", Role.SPAM: "Spam", Role.SENT: "Sent"}
+_FOLDERS = ("Inbox", "Archive", *_BY_ROLE.values())
 
 
 class Takeout(Mbox):
@@ -62,8 +63,7 @@ def _labels(message: bytes) -> list[str]:
 
 def _folder(labels: list[str]) -> str:
     roles = {names.role_of(label.split("/")) for label in labels}
-    if Role.SKIP in roles or Role.SPAM in roles:
-        return "Trash" if Role.SKIP in roles else "Spam"
-    if Role.SENT in roles:
-        return "Sent"
+    for role, folder in _BY_ROLE.items():
+        if role in roles:
+            return folder
     return "Inbox" if any(names.is_inbox([label]) for label in labels) else "Archive"

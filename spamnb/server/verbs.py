@@ -10,7 +10,7 @@ from contextlib import suppress
 from spamnb.bayes import formula
 from spamnb.errors import MailError, ModelError, describe
 from spamnb.judging.classifier import Classifier, Explanation, Result
-from spamnb.judging.delivery import header_line
+from spamnb.judging.delivery import FAILED, header_line
 from spamnb.judging.evidence import Seen
 from spamnb.labels import SPAM_CLASSES, Verdict
 from spamnb.mail.headers import Message
@@ -21,7 +21,9 @@ from spamnb.server.protocol import RefusalError, Request, reply
 from spamnb.settings import Settings
 from spamnb.storage import ledger
 from spamnb.storage.model_file import ledger_beside
-from spamnb.training import runs
+from spamnb.storage.observations import Kind, Observation
+from spamnb.training import recording, runs
+from spamnb.training.digest import note_on
 
 THRESHOLD = 5.0  # points, as in SpamAssassin
 _OWNED = (HEADER, "X-Spam-(?:Flag|Status|Level|Score|Report|Checker-Version)")
@@ -43,7 +45,7 @@ class CurrentClassifier:
         site = _version(self._loaded[0].base) if self._loaded else None
         if self._loaded is None or self._loaded[1] != (own, site):
             # If the site model is a new one, the versions differ again and we reopen once more.
-            classifier = Classifier.open(self._path, self._settings, whole=True)
+            classifier = Classifier.open(self._path, self._settings)
             classifier.preload()
             self._loaded = classifier, (own, site)
         return self._loaded[0]
@@ -67,7 +69,7 @@ class Service:
     ) -> None:
         self._model, self._settings, self._report = model, settings, report
         self.current = CurrentClassifier(model, settings)
-        self._verdicts: deque[tuple[bytes, Verdict]] = deque(maxlen=_MOST_UNRECORDED)
+        self._verdicts: deque[Observation] = deque(maxlen=_MOST_UNRECORDED)
 
     def answer(self, request: Request, may_tell: bool) -> bytes:
         """Return the reply, or raise RefusalError."""
@@ -92,14 +94,13 @@ class Service:
     def _check(self, request: Request) -> bytes:
         classifier = self.current.get()
         if request.verb in ("CHECK", "SYMBOLS"):
-            result = classifier.classify(request.message)
-            self._note(request, result)
+            result = self._judge(request, classifier)[0]
             symbol = f"SPAMNB_{result.verdict.upper()}".encode()
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
         explanation, seen = classifier.examine(request.message)
-        self._note(request, explanation.result)
+        self._note(request, Message(request.message), explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (
             "".join(line + "\n" for line in self._report(explanation, seen, self._settings))
@@ -110,14 +111,13 @@ class Service:
 
     def _process(self, request: Request) -> bytes:
         try:
-            result = self.current.get().classify(request.message)
-            self._note(request, result)
+            result, line = self._judge(request, self.current.get())
         except Exception as error:
             # A refusal would make spamc pass the original on, with any forged header in it.
             log.error("%s", describe(error))
-            result = None
+            result, line = None, FAILED
         is_spam, score = bool(result and result.verdict == Verdict.SPAM), self._points(result)
-        lines = [header_line(result)]
+        lines = [line]
         if is_spam:
             lines.append("X-Spam-Flag: YES")  # never NO, which some milters take for spam
         lines.append(
@@ -143,12 +143,19 @@ class Service:
             done.append("DidRemove: local")
         return reply(request, done)
 
-    def _note(self, request: Request, result: Result) -> None:
-        identity = identify(Message(request.message))
-        self._verdicts.append((identity, result.verdict))
+    def _judge(self, request: Request, classifier: Classifier) -> tuple[Result, str]:
+        """Return the result, and our header for it."""
+        result = classifier.judge(message := Message(request.message))[0]
+        return result, header_line(result, self._note(request, message, result), classifier.secret)
+
+    def _note(self, request: Request, message: Message, result: Result) -> bytes:
+        """Log a verdict and keep it for the ledger. Return the message's identity."""
+        identity, note = identify(message), note_on(message)
+        self._verdicts.append(Observation(identity, Kind.JUDGED, verdict=result.verdict, note=note))
         log.info(
             "%s %s %d bytes %s", result, request.verb, len(request.message), identity.hex()[:12]
         )
+        return identity
 
     def record_verdicts(self) -> None:
         """Tell the ledger, if we may: behind Exim or a milter, mail has no header of ours."""
@@ -156,7 +163,7 @@ class Service:
         if verdicts and os.access(path := ledger_beside(self._model), os.W_OK):
             try:
                 with ledger.opened(path) as opened, opened.changing():
-                    opened.add_verdicts(verdicts)
+                    recording.note_verdicts(opened, verdicts)
             except (ModelError, OSError) as error:
                 log.error("%s", describe(error))
 

@@ -15,7 +15,7 @@ from spamnb.judging import models
 from spamnb.labels import Role, Verdict
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
-from spamnb.mail.stamp import stamped_verdict
+from spamnb.mail.stamp import claimed_verdict
 from spamnb.mailboxes import names
 from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.mailboxes.discovery import discover
@@ -88,13 +88,22 @@ def _check_model(path: str) -> Iterator[Finding]:
         )
     if history.tokenizer != tokenizer.VERSION:
         yield _fault("the model comes from another version's tokenizer; run `spamnb train`")
+    chosen = settings.load().trusted_servers
+    servers = sorted(
+        {name.partition(" spf")[0].partition(" d")[0] for name in status.trained.senders.reporters}
+    )
+    if trusted := ", ".join(servers if chosen is None else chosen):
+        source = "as your mail shows" if chosen is None else "as trusted_servers says"
+        yield Finding(f"senders are proven by the Authentication-Results of {trusted}, {source}")
+    else:
+        yield Finding("no server's Authentication-Results are trusted, so no sender is proven")
     if history.base:
-        models.open_site(history.base, whole=True)
+        models.open_site(history.base)
         yield Finding(f"site model {history.base} is intact")
 
 
 def _check_ledger(path: str) -> Iterator[Finding]:
-    with store.opened(path, settings.Settings(), repair=True) as opened:
+    with store.opened(path, settings.Settings(), repair=True, only_looking=True) as opened:
         opened.ledger.check()
         yield Finding(f"{opened.ledger.path} is intact")
         history = opened.published()
@@ -155,19 +164,24 @@ def _check_mail(path: str, model: str, login: settings.Login | None) -> Iterator
     with closing(AccountFinder(settings.load(), login)) as finder, ExitStack() as stack:
         ledger = None
         with suppress(SpamnbError):  # that has been reported already
-            ledger = stack.enter_context(store.opened(model, settings.Settings())).ledger
+            ledger = stack.enter_context(
+                store.opened(model, settings.Settings(), only_looking=True)
+            ).ledger
         places = assign(Sources([path]), finder, ledger.roles() if ledger else None).places
         inboxes = [place.mailbox for place in places if place.is_inbox]
-        is_swept = ledger and any(ledger.swept(inbox.address) - {""} for inbox in inboxes)
+        judged = {box: ledger.observations.judged_names(box.address) for box in inboxes if ledger}
+        is_swept = any(judged.values()) or (
+            ledger and ledger.observations.has_moves_from([box.address for box in inboxes])
+        )
         if not is_swept and not finder.location(path):
             yield from _check_recent_mail(path, ledger)
             return
         if not any(place.label == Role.SPAM for place in places):
             yield _fault(f"{path} has no junk folder for `sweep`; make one named Junk")
         unjudged = (
-            e
+            entry
             for box in inboxes
-            for e in box.new_entries(ledger.swept(box.address) if ledger else (), ~Flags.NONE)
+            for entry in box.named(box.names(~Flags.NONE) - judged.get(box, set()))
         )
         waiting = sum((entry.delivered or 0) < time.time() - settings.DAY for entry in unjudged)
         if waiting or not is_swept:
@@ -190,12 +204,12 @@ def _check_recent_mail(maildir: str, ledger: Ledger | None) -> Iterator[Finding]
         if modified > time.time() - _RECENT_DAYS * settings.DAY:
             with suppress(MailError):
                 message = checked_mail(read_one(path))
-                noted = ledger.verdict(identify(message)) if ledger else None
-                verdicts.append(noted or stamped_verdict(message))
+                noted = ledger.record(identify(message)).verdict if ledger else None
+                verdicts.append(noted or claimed_verdict(message))
     newest = f"of the {len(verdicts)} newest messages in {maildir}"
-    if None in verdicts:
+    if "" in verdicts:
         remedy = "have delivery call `spamnb filter`, or run `spamnb sweep` (see `spamnb recipe`)"
-        yield _fault(f"{verdicts.count(None)} {newest} lack the X-Spamnb header; {remedy}")
+        yield _fault(f"{verdicts.count('')} {newest} lack the X-Spamnb header; {remedy}")
     elif Verdict.ERROR in verdicts:
         remedy = "run `spamnb classify` on one, as the delivering user, to see why"
         yield _fault(f"{verdicts.count(Verdict.ERROR)} {newest} are marked as errors; {remedy}")

@@ -1,31 +1,27 @@
-"""The SQLite record of what was learned, from which a model can always be refitted."""
+"""The SQLite file that records what was observed and learned. A model is fitted from it."""
 
 import os
+import secrets
 import sqlite3
 import time
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
 from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
-from spamnb.judging.senders import Correspondents, Sent
-from spamnb.labels import Role, Verdict
-from spamnb.mailboxes.mailbox import Flags
+from spamnb.labels import Basis, Role
 from spamnb.settings import DAY
 from spamnb.storage import files, schema
 from spamnb.storage.model_file import NewerFormatError
-from spamnb.tokens import tokenizer
+from spamnb.storage.observations import Kind, Observations
 
-FORMAT = len(schema.FORMATS)
-_VERDICTS_LAST = 90 * DAY
-# Junking a sender's mail bars them, until the user writes to them again.
-_BARRED = """SELECT key FROM sent WHERE is_own UNION SELECT author FROM messages AS junked
-    WHERE label = 'spam' AND author NOT NULL AND NOT EXISTS (
-        SELECT 1 FROM sent WHERE key = junked.author AND arrived > junked.arrived
-        AND added >= max(junked.added, junked.corrected)
-    ) ORDER BY 1"""
+REMEMBERED = 90 * DAY  # how long a verdict is kept, if nothing is learned from its message
+UNREAD, RETIRED = 0, -1  # in place of a tokenizer's version, for a message that has no tokens
+MOST_DELETED = 5000  # messages that are remembered for having been thrown away
+_NONCES_KEPT = 10_000
+_BASES = list(Basis)
 
 
 class State(NamedTuple):
@@ -37,47 +33,79 @@ class State(NamedTuple):
 
 
 class Record(NamedTuple):
-    """One message that has been read."""
+    """One message. Its label and what goes with it are the policy's latest outcome."""
 
     identity: bytes
-    label: str | None  # None while nothing says what it is
-    added: int  # a generation
-    corrected: int  # the generation of the user's correction, or 0
-    arrived: int
-    tokenizer: int
-    author: int | None = None  # the key of its From address
-    verdict: Verdict | None = None  # ours, from its header or from a sweep
-    delivered: int = 0
-    is_guess: bool = False  # the user has neither read nor marked it
+    label: str | None = None
+    basis: Basis = Basis.NONE
+    added: int = 0  # the generation in which it was first learned
+    corrected: int = 0  # the generation of the user's correction, or 0
+    acted: float = 0.0
+    verdict: str = ""
+    is_deleted: bool = False
+    was_read: bool = False
+    delivered: float = 0.0  # by the store's clock
+    arrived: int = 0  # by its headers
+    tokenizer: int = UNREAD
+    sender: str = ""  # who it says it is from, and the proof of that, as JSON
+    recipients: str = ""  # likewise whom the user sent it to, if it was in Sent
 
+    @property
+    def learned_as(self) -> str | None:
+        """Its label, if it has tokens to learn."""
+        return self.label if self.tokenizer > UNREAD else None
 
-class Copy(NamedTuple):
-    """A place where a message was last seen, and the label that the place gave it."""
-
-    folder: str
-    name: str
-    signature: str
-    identity: bytes
-    label: str
-    flags: Flags | None  # None if a run of the first release saw it
-    is_there: bool = True
+    @property
+    def is_read_and_deleted(self) -> bool:
+        """Whether the user read it and threw it away, which says neither ham nor spam."""
+        is_unlabelled = self.label is None and self.tokenizer > UNREAD
+        return bool(is_unlabelled and self.is_deleted and self.was_read)
 
 
 @contextmanager
-def opened(path: str) -> Iterator["Ledger"]:
-    """Open a ledger that exists, turning SQLite's errors into ours."""
+def opened(
+    path: str, *, only_looking: bool = False, rehearsing: bool = False
+) -> Iterator["Ledger"]:
+    """Open a ledger that exists, turning SQLite's errors into ours.
+
+    The file is left as it is if we are `only_looking`, or `rehearsing` changes on a copy of it.
+    """
     try:
-        database = sqlite3.connect(path, timeout=120, isolation_level=None)
-        try:
-            yield Ledger(path, database)
-        finally:
-            database.close()
+        with ExitStack() as stack:
+            database = stack.enter_context(_connected(path))
+            is_old = 0 < _format_of(database, path) < schema.FORMAT
+            if rehearsing or (only_looking and is_old):
+                original, database = database, stack.enter_context(_connected(""))
+                original.backup(database)
+            ledger = Ledger(path, database)
+            if is_old:
+                from spamnb.storage.older_formats import migrate
+
+                migrate(ledger, database)
+            database.execute(f"PRAGMA query_only = {only_looking}")
+            yield ledger
     except sqlite3.OperationalError as error:
         raise ModelError(
             f"cannot use {path}: {error}; check its owner and the free space"
         ) from None
     except sqlite3.DatabaseError as error:
         raise _damaged(path, str(error)) from None
+
+
+def _connected(path: str) -> "closing[sqlite3.Connection]":
+    """Open a database. With no path it is a private one, which is gone once it is closed."""
+    return closing(sqlite3.connect(path, timeout=120, isolation_level=None))
+
+
+def _format_of(database: sqlite3.Connection, path: str) -> int:
+    """Return the number of a ledger's format, which is 0 for a blank one."""
+    query = "SELECT * FROM pragma_user_version, pragma_schema_version, pragma_application_id"
+    version, has_tables, application = database.execute(query).fetchall()[0]
+    if has_tables and application != schema.APPLICATION_ID:
+        raise _damaged(path, "not a spamnb ledger")
+    if version > schema.FORMAT:
+        raise NewerFormatError(path, version)
+    return int(version)
 
 
 def _damaged(path: str, cause: str) -> ModelError:
@@ -94,18 +122,11 @@ class Ledger:
         self._run("PRAGMA synchronous = EXTRA")
         self._run("PRAGMA secure_delete = ON")
         self._run("PRAGMA cache_size = -32000")
-        with self.snapshot():
-            version = self._value("PRAGMA user_version")
-            self.is_blank = not self._value("PRAGMA schema_version")
-            if not self.is_blank and self._value("PRAGMA application_id") != schema.APPLICATION_ID:
-                raise _damaged(path, "not a spamnb ledger")
-        if version > FORMAT:
-            raise NewerFormatError(path, version)
-        if version < FORMAT and not self.is_blank:
-            self._migrate()
+        self.observations = Observations(database)
 
-    def _value(self, query: str) -> int:
-        return int(self._run(query).fetchone()[0])
+    def format(self) -> int:
+        """Return the number of its format, which is 0 while it is blank."""
+        return _format_of(self._database, self.path)
 
     @contextmanager
     def snapshot(self, begin: str = "BEGIN") -> Iterator[None]:
@@ -123,18 +144,17 @@ class Ledger:
     def create(self, *, sorts: bool) -> None:
         """Lay out a blank ledger, unless another process just did."""
         self._run("PRAGMA page_size = 16384")  # a message's keys are about 6 kB
-        self._migrate(sorts=sorts)
-
-    def _migrate(self, **values: object) -> None:
         with self.changing():
-            for statements in schema.FORMATS[self._value("PRAGMA user_version") :]:
-                for statement in statements:
-                    self._run(statement, values)
-            self.stamp_format()
+            if not self.format():
+                for statement in schema.STATEMENTS:
+                    self._run(statement)
+                self._run("INSERT INTO state VALUES (0, ?, x'')", (sorts,))
+                self._run("INSERT INTO nonces VALUES (0, 0)")
+                self.note("secret", secrets.randbits(63))
 
-    def stamp_format(self) -> None:
-        """Write the format's number. Any write makes SQLite clear the journal of a killed run."""
-        self._run(f"PRAGMA user_version = {FORMAT}")
+    def touch(self) -> None:
+        """Write without changing anything, which makes SQLite clear a killed run's journal."""
+        self._run(f"PRAGMA user_version = {schema.FORMAT}")
 
     def compact(self) -> None:
         """Rewrite the file, so that nothing deleted lingers between its rows."""
@@ -155,13 +175,15 @@ class Ledger:
     def advance(self) -> int:
         """Start a new generation and return it."""
         self._run("UPDATE state SET generation = generation + 1")
-        self._run("INSERT INTO marks SELECT generation, random() FROM state")
-        return self.state().generation
+        generation = self.state().generation
+        self._run("INSERT INTO nonces VALUES (?, random())", (generation,))
+        self._run("DELETE FROM nonces WHERE generation < ?", (generation - _NONCES_KEPT,))
+        return generation
 
-    def mark(self, generation: int) -> int | None:
+    def nonce(self, generation: int) -> int | None:
         """Return what tells this generation from one of the same number in a restored ledger."""
-        query = "SELECT mark FROM marks WHERE generation >= ? ORDER BY generation LIMIT 1"
-        return next((int(mark) for (mark,) in self._run(query, (generation,)).fetchall()), None)
+        query = "SELECT nonce FROM nonces WHERE generation >= ? ORDER BY generation LIMIT 1"
+        return next((int(nonce) for (nonce,) in self._run(query, (generation,)).fetchall()), None)
 
     def set_base(self, base: str) -> None:
         """Record the site model."""
@@ -179,122 +201,91 @@ class Ledger:
 
     def noted(self, name: str) -> int:
         """Return a number that an earlier run noted, or 0."""
-        return int(
-            self._run("SELECT total(value) FROM notes WHERE name = ?", (name,)).fetchone()[0]
-        )
+        rows = self._run("SELECT value FROM notes WHERE name = ?", (name,)).fetchall()
+        return int(rows[0][0]) if rows else 0
 
     def note(self, name: str, value: int) -> None:
         """Note a number for later runs."""
         if value != self.noted(name):
             self._run("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))
 
+    def _where(self, condition: str, *values: object) -> list[Record]:
+        rows = self._run(f"SELECT * FROM messages WHERE {condition}", values).fetchall()
+        return list(map(_record, rows))
+
     def records(self) -> dict[bytes, Record]:
         """Return every message, in the order of their identities."""
-        rows = self._run("SELECT * FROM messages ORDER BY identity").fetchall()
-        return {row[0]: _record(row) for row in rows}
+        return {record.identity: record for record in self._where("1 ORDER BY identity")}
 
-    def record(self, identity: bytes) -> Record | None:
-        """Return one message, if it is known."""
-        rows = self._run("SELECT * FROM messages WHERE identity = ?", (identity,)).fetchall()
-        return _record(rows[0]) if rows else None
+    def record(self, identity: bytes) -> Record:
+        """Return one message, which is blank if it is not known."""
+        return next(iter(self._where("identity = ?", identity)), Record(identity))
 
     def corrections_since(self, generation: int) -> list[Record]:
         """Return the later corrections, oldest first."""
-        query = "SELECT * FROM messages WHERE corrected > ? ORDER BY corrected, identity"
-        return [_record(row) for row in self._run(query, (generation,)).fetchall()]
+        condition = "corrected > ? AND tokenizer > 0 ORDER BY corrected, identity"
+        return self._where(condition, generation)
+
+    def judged_since(self, time: float) -> list[Record]:
+        """Return the mail delivered since a time that we gave a verdict."""
+        return self._where("delivered >= ? AND verdict != ''", time)
 
     def class_sizes(self, generation: int | None = None) -> dict[str, int]:
-        """Count the messages by label: all, or the corrections and those up to a generation."""
-        query = """SELECT label, count(*) FROM messages
-            WHERE label != '' AND (?1 IS NULL OR added <= ?1 OR corrected) GROUP BY label"""
+        """Count the learned messages: all, or the corrections and those up to a generation."""
+        query = """SELECT label, count(*) FROM messages WHERE label NOT NULL AND tokenizer > 0
+            AND (?1 IS NULL OR added <= ?1 OR corrected) GROUP BY label"""
         return dict(self._run(query, (generation,)).fetchall())
 
-    def outcomes(self, since: int) -> list[tuple[str, str, int]]:
-        """Count the mail delivered since a time, by our verdict and then by its label."""
-        query = """SELECT verdict, label, count(*) FROM messages
-            WHERE delivered >= ? AND verdict NOT NULL GROUP BY 1, 2"""
-        return self._run(query, (since,)).fetchall()
-
-    def add_verdicts(self, verdicts: Iterable[tuple[bytes, Verdict]]) -> None:
-        """Note verdicts that no header carries, for long enough that training finds them."""
-        now = int(time.time())
-        self._run("DELETE FROM verdicts WHERE time < ?", (now - _VERDICTS_LAST,))
-        self._run_many(f"INSERT OR REPLACE INTO verdicts VALUES (?, ?, {now})", verdicts)
-
-    def verdict(self, identity: bytes) -> Verdict | None:
-        """Return the verdict that a sweep or the server gave a message."""
-        rows = self._run("SELECT verdict FROM verdicts WHERE identity = ?", (identity,)).fetchall()
-        return Verdict(rows[0][0]) if rows else None
-
-    def swept(self, folder: str) -> set[str]:
-        """Return the names of the messages in a folder that a sweep has judged."""
-        query = "SELECT CAST(group_concat(name, '/') AS BLOB) FROM swept WHERE folder = ?"
-        return set(
-            os.fsdecode(self._run(query, (os.fsencode(folder),)).fetchone()[0] or b"").split("/")
-        )
-
-    def add_swept(self, folder: str, names: Iterable[str]) -> None:
-        """Note that a sweep has judged these messages."""
-        rows = ((os.fsencode(folder), os.fsencode(name)) for name in names)
-        self._run_many("INSERT OR IGNORE INTO swept VALUES (?, ?)", rows)
+    def is_over(self, limit: int) -> bool:
+        """Tell whether a class, or the deleted mail, has more messages than it may."""
+        query = "SELECT count(*) FROM messages WHERE label IS NULL AND is_deleted AND tokenizer > 0"
+        is_trash_full = self._run(query).fetchall()[0][0] > min(limit, MOST_DELETED)
+        return is_trash_full or max(self.class_sizes().values(), default=0) > limit
 
     def keys(self, record: Record) -> Keys | None:
-        """Return a message's keys, unless it was removed meanwhile."""
+        """Return a message's keys, if it has any."""
         query = "SELECT keys, sizes FROM tokens WHERE identity = ?"
         rows = self._run(query, (record.identity,)).fetchall()
-        keys = Keys(array("Q", rows[0][0]), array("I", rows[0][1])) if rows else None
-        return tokenizer.from_version_1(keys) if keys and record.tokenizer == 1 else keys
+        return Keys(array("Q", rows[0][0]), array("I", rows[0][1])) if rows else None
 
-    def put(self, record: Record, keys: Keys | None = None) -> None:
-        """Add or change a message."""
-        row = record._replace(label=str(record.label or ""))
-        self._run("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-        if keys:
-            query = "INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)"
-            self._run(query, (record.identity, keys.sizes, keys.values))
+    def put(self, records: Iterable[Record]) -> None:
+        """Add or change messages."""
+        places = ", ".join("?" * len(Record._fields))
+        self._run_many(f"INSERT OR REPLACE INTO messages VALUES ({places})", records)
 
-    def remove(self, identities: Collection[bytes], *, with_copies: bool) -> None:
-        """Remove messages. Copies left behind keep their files from being learned again."""
-        rows = [(identity,) for identity in identities]
-        self._run_many("DELETE FROM messages WHERE identity = ?", rows)
-        self._run_many("DELETE FROM tokens WHERE identity = ?", rows)
-        if with_copies:
-            self._run_many("DELETE FROM copies WHERE identity = ?", rows)
-            self._run_many("DELETE FROM verdicts WHERE identity = ?", rows)
+    def put_keys(self, identity: bytes, keys: Keys) -> None:
+        """Store a message's keys."""
+        query = "INSERT OR REPLACE INTO tokens VALUES (?, ?, ?)"
+        self._run(query, (identity, keys.sizes, keys.values))
 
-    def drop_unlabelled(self, delivered_before: int) -> None:
-        """Remove old mail that is gone and never got a label."""
-        query = """SELECT identity FROM messages WHERE label = '' AND delivered < ?
-            AND identity NOT IN (SELECT identity FROM copies WHERE is_there)"""
-        if rows := self._run(query, (delivered_before,)).fetchall():
-            self.remove([identity for (identity,) in rows], with_copies=True)
+    def retire(self, identities: Collection[bytes]) -> None:
+        """Drop the tokens of some messages, and keep later runs from reading them again."""
+        self._run_many("DELETE FROM tokens WHERE identity = ?", zip(identities))
+        query = f"UPDATE messages SET tokenizer = {RETIRED} WHERE identity = ?"
+        self._run_many(query, zip(identities))
 
     def readmit(self) -> None:
-        """Let the next run read the mail again that has left the ledger."""
-        self._run(
-            """DELETE FROM copies WHERE label != 'sent' AND signature != ''
-            AND identity NOT IN (SELECT identity FROM messages)"""
-        )
+        """Let the next run read the retired messages again."""
+        self._run(f"UPDATE messages SET tokenizer = {UNREAD} WHERE tokenizer = {RETIRED}")
 
-    def add_sent(self, identity: bytes, sent: Sent, arrived: int, generation: int) -> bool:
-        """Note a message that the user sent. Return whether it was new."""
-        keys = [(key, False) for key in sent.written] + [(key, True) for key in sent.authors]
-        rows = [(key, identity, is_own, arrived, generation) for key, is_own in keys]
-        return (
-            self._run_many("INSERT OR IGNORE INTO sent VALUES (?, ?, ?, ?, ?)", rows).rowcount > 0
-        )
+    def remove(self, identities: Collection[bytes]) -> None:
+        """Remove every trace of some messages."""
+        self._run_many("DELETE FROM messages WHERE identity = ?", zip(identities))
+        self._run_many("DELETE FROM tokens WHERE identity = ?", zip(identities))
+        self.observations.remove(identities)
 
-    def remove_sent(self, identity: bytes) -> bool:
-        """Forget a message that the user sent. Return whether it was known."""
-        return self._run("DELETE FROM sent WHERE identity = ?", (identity,)).rowcount > 0
-
-    def correspondents(self) -> Correspondents:
-        """Return whom the user has written to, and who is barred."""
-        written = self._run(
-            "SELECT DISTINCT key FROM sent WHERE NOT is_own ORDER BY key"
-        ).fetchall()
-        barred = self._run(_BARRED).fetchall() if written else []
-        return Correspondents([key for (key,) in written], [key for (key,) in barred])
+    def expire(self) -> None:
+        """Once a day, remove the old messages that are gone and that teach nothing."""
+        if self.noted("expired") == (today := int(time.time() // DAY)):
+            return
+        self.note("expired", today)
+        before = time.time() - REMEMBERED
+        query = f"""SELECT identity FROM messages
+            WHERE (tokenizer <= 0 OR label IS NULL AND NOT was_read) AND recipients = ''
+            AND identity NOT IN (SELECT identity FROM observations
+                WHERE time > ?1 OR until > ?1 OR kind = {Kind.SEEN} AND until IS NULL)"""
+        self.remove([identity for (identity,) in self._run(query, (before,)).fetchall()])
+        self._run("UPDATE observations SET note = '' WHERE note != '' AND time < ?", (before,))
 
     def words(self) -> dict[int, bytes]:
         """Return the readable words by key."""
@@ -310,45 +301,9 @@ class Ledger:
         """Remove readable words."""
         self._run_many("DELETE FROM words WHERE key = ?", zip(_signed(keys)))
 
-    def copies(self) -> list[Copy]:
-        """Return every known place."""
-        return [_copy(row) for row in self._run("SELECT * FROM copies").fetchall()]
-
-    def copies_of(self, identity: bytes) -> list[Copy]:
-        """Return the known places of one message."""
-        rows = self._run("SELECT * FROM copies WHERE identity = ?", (identity,)).fetchall()
-        return list(map(_copy, rows))
-
-    def signatures(self) -> dict[str, dict[str, str]]:
-        """Return what each file was like when it was last seen, by folder and name."""
-        found: dict[str, dict[str, str]] = {}
-        for folder, name, signature in self._run(
-            "SELECT folder, name, signature FROM copies"
-        ).fetchall():
-            found.setdefault(os.fsdecode(folder), {})[os.fsdecode(name)] = signature
-        return found
-
-    def change_copies(self, gone: Iterable[Copy], found: Iterable[Copy]) -> None:
-        """Remove some places and record others."""
-        rows = [_copy_row(copy)[:2] for copy in gone]
-        self._run_many("DELETE FROM copies WHERE folder = ? AND name = ?", rows)
-        query = "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._run_many(query, map(_copy_row, found))
-
 
 def _record(row: Any) -> Record:
-    verdict = row[7] and Verdict(row[7])
-    return Record._make((row[0], row[1] or None, *row[2:7], verdict, row[8], bool(row[9])))
-
-
-def _copy(row: Any) -> Copy:
-    flags = None if row[5] is None else Flags(row[5])
-    return Copy._make((os.fsdecode(row[0]), os.fsdecode(row[1]), *row[2:5], flags, bool(row[6])))
-
-
-def _copy_row(copy: Copy) -> tuple[Any, ...]:
-    flags = None if copy.flags is None else copy.flags.value
-    return os.fsencode(copy.folder), os.fsencode(copy.name), *copy[2:5], flags, copy.is_there
+    return Record(row[0], row[1], _BASES[row[2]], *row[3:])
 
 
 def _signed(keys: Iterable[int]) -> "array[int]":

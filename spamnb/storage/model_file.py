@@ -1,28 +1,21 @@
-"""The npz model, read through a memory map without numpy. docs/formats.md describes it."""
+"""The npz model, read without numpy. docs/formats.md describes it."""
 
 import json
 import math
-import mmap
 import os
 import stat
 import struct
-from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import IO, Any, NamedTuple
-from zlib import crc32
 
 from spamnb.bayes.formula import SMOOTHINGS
 from spamnb.bayes.model import Calibration, Model, Table
 from spamnb.errors import ModelError
-from spamnb.judging.senders import Correspondents
 from spamnb.storage.zip_index import Member, npy_members
 from spamnb.tokens.fields import weighing
 from spamnb.tokens.vocabulary import Vocabulary
 
-FORMAT = 2
-_PAGE = 4096
-_PAGED = ("keys", "counts", "words", "word_groups")
-_CHECKED_AT_ONCE = 2 << 20  # one message touches nearly every page of a file this small
+FORMAT = 3
 _LARGEST_FILE, _LARGEST_HEADER, _MOST_CLASSES = 1 << 28, 1 << 20, 1000
 
 
@@ -48,10 +41,19 @@ class History(NamedTuple):
     dropped_tokens: int = 0
     data_bits: float = 0.0
     base: str = ""  # the site model
-    mark: int = 0  # the ledger's, for the generation `stepped`
-    cutoffs: str = ""  # those that its corrections aim past
+    nonce: int = 0  # the ledger's, for the generation `stepped`
+    cutoffs: str = ""  # the settings that it was fitted for
     disputed: int = 0  # labels that the fit did not expect
-    left_out: int = 0  # guesses of ham that the rest of the mail contradicts
+    left_out: Mapping[str, int] = {}  # by label: presumed ones that other mail contradicts
+    deleted: int = 0  # messages that the user threw away without giving them a label
+    secret: int = 0  # keys the tag in our header
+
+
+class Senders(NamedTuple):
+    """What is known of senders. judging/senders.py reads it."""
+
+    table: Table = Table((), (), 4)
+    reporters: tuple[str, ...] = ()  # who writes the user's Authentication-Results
 
 
 class Trained(NamedTuple):
@@ -60,7 +62,7 @@ class Trained(NamedTuple):
     model: Model
     vocabulary: Vocabulary
     history: History
-    correspondents: Correspondents = Correspondents()
+    senders: Senders = Senders()
 
 
 def ledger_beside(path: str) -> str:
@@ -74,39 +76,29 @@ def write(file: IO[bytes], trained: Trained) -> None:
 
     from spamnb.bayes.arrays import arrays
 
-    model, vocabulary, history, correspondents = trained
-    keys, counts = arrays(model)
-    paged: dict[str, Any] = {
-        "keys": keys,
-        "counts": counts,
+    model, vocabulary, history, senders = trained
+    header = {name: getattr(model, name) for name in ("classes", "messages", "totals")}
+    header |= {"calibration": model.calibration._asdict(), "history": history._asdict()}
+    described = json.dumps({"format": FORMAT, **header, "reporters": senders.reporters})
+    members: dict[str, Any] = {
+        "header": np.frombuffer(described.encode(), np.uint8),
         "words": np.frombuffer(vocabulary.lines, np.uint8),
         "word_groups": np.asarray(vocabulary.bounds, np.uint32),
     }
-    checksums = array("I")
-    for name in _PAGED:
-        data = paged[name].tobytes()
-        checksums.extend(crc32(data[start : start + _PAGE]) for start in range(0, len(data), _PAGE))
-    header = {name: getattr(model, name) for name in ("classes", "messages", "totals")}
-    header |= {"calibration": model.calibration._asdict(), "history": history._asdict()}
-    described = np.frombuffer(json.dumps({"format": FORMAT} | header).encode(), np.uint8)
-    small: dict[str, Any] = {
-        "prior_keys": np.asarray(model.prior.keys, np.uint64),
-        "prior_counts": np.asarray(model.prior.counts, np.float32),
-        **{name: np.asarray(keys, np.uint64) for name, keys in correspondents._asdict().items()},
-    }
-    np.savez(file, header=described, checksums=np.asarray(checksums, np.uint32), **paged, **small)
+    for prefix, table in (("", model.table), ("prior_", model.prior), ("sender_", senders.table)):
+        members[prefix + "keys"], members[prefix + "counts"] = arrays(table)
+    np.savez(file, **members)
 
 
-def read(path: str, *, whole: bool = False) -> Trained:
-    """Open a model. Each page is checked when first used or, if `whole`, read and checked now."""
+def read(path: str) -> Trained:
+    """Open a model, and check all of it."""
     damaged = ModelError(f"{path} is damaged or is not a spamnb model", "run `spamnb rebuild`")
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= _LARGEST_FILE:
                 raise damaged
-            whole = whole or status.st_size <= _CHECKED_AT_ONCE
-            data = file.read() if whole else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            data = file.read()
     except FileNotFoundError:
         raise MissingModelError(f"no model at {path}", "run `spamnb train MAILDIR` first") from None
     except IsADirectoryError:
@@ -115,54 +107,52 @@ def read(path: str, *, whole: bool = False) -> Trained:
         cause = f"cannot read {path}: {error.strerror}"
         raise ModelError(cause, "check its owner and mode") from None
     try:
-        return _parse(path, npy_members(memoryview(data)), damaged, whole)
+        return _parse(path, npy_members(memoryview(data)))
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError, struct.error):
         raise damaged from None
 
 
-def _parse(path: str, members: dict[str, Member], damaged: ModelError, whole: bool) -> Trained:
-    _require(len(members["header"].data) <= _LARGEST_HEADER and members["header"].is_intact())
-    header = json.loads(bytes(members["header"].data))
+def _parse(path: str, members: dict[str, Member]) -> Trained:
+    _require(len(members["header"].data) <= _LARGEST_HEADER)
+    _require(all(member.is_intact() for member in members.values()))
+    data = {name: member.data for name, member in members.items()}
+    header = json.loads(bytes(data["header"]))
     if header["format"] > FORMAT:
         raise NewerFormatError(path, header["format"])
-    checked = (member for name, member in members.items() if whole or name not in _PAGED)
-    _require(all(member.is_intact() for member in checked))
+    if header["format"] < FORMAT:
+        from spamnb.storage.older_formats import upgrade_model
 
-    def small(name: str, kind: Any) -> Sequence[Any]:
-        return members[name].data.cast(kind) if header["format"] > 1 else ()
+        upgrade_model(header, data)
+
+    def table(prefix: str, width: int) -> Table:
+        keys, counts = data[prefix + "keys"].cast("Q"), data[prefix + "counts"].cast("f")
+        _require(len(counts) == len(keys) * width)
+        return Table(keys, counts, width)
 
     classes = tuple(map(str, header["classes"]))
-    pages = _Pages(members, len(classes), damaged)
     calibration = header["calibration"]
     smoothing_weights = tuple(map(_amount, calibration["smoothing_weights"]))
     text, headers, own, site = (_amount(calibration[name]) for name in Calibration._fields[1:-1])
-    # Format 1 has one share, which is 0 but in a site's export.
-    shares = calibration["usually_known"] or 0
-    overall, outside = map(_amount, shares if isinstance(shares, list) else [shares] * 2)
+    overall, outside = map(_amount, calibration["usually_known"] or (0, 0))
     usual = (overall, outside) if overall and outside else None
     model = Model(
         classes,
         weighing(classes),
-        members["keys"].data.cast("Q"),
-        members["counts"].data.cast("f"),
+        *table("", len(classes))[:2],
         tuple(map(_amount, header["totals"])),
         tuple(int(_amount(count)) for count in header["messages"]),
         Calibration(smoothing_weights, text, headers, own, site, usual),
-        Table(small("prior_keys", "Q"), small("prior_counts", "f"), 1),
+        table("prior_", 1),
     )
     _require(0 < len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
-    _require(len(model.prior.keys) == len(model.prior.counts))
-    _require(len(model.counts) == len(model.keys) * len(classes))
     _require(len(model.calibration.smoothing_weights) == len(SMOOTHINGS))
-    _require(len(pages.word_groups) > 1)
-    recorded = History._field_defaults | header["history"]
-    history = History(*(kind(recorded[name]) for name, kind in History.__annotations__.items()))
-    words = Vocabulary(
-        members["words"].data, pages.word_groups, None if whole else pages.check_groups
+    _require(len(word_groups := data["word_groups"].cast("I")) > 1)
+    blank = History(0)._asdict()
+    history = History(
+        *(type(blank[name])(header["history"].get(name, blank[name])) for name in blank)
     )
-    correspondents = Correspondents(*(small(name, "Q") for name in Correspondents._fields))
-    model = model if whole else model._replace(check_rows=pages.check_rows)
-    return Trained(model, words, history, correspondents)
+    senders = Senders(table("sender_", Senders().table.width), tuple(map(str, header["reporters"])))
+    return Trained(model, Vocabulary(data["words"], word_groups), history, senders)
 
 
 def _require(condition: bool) -> None:
@@ -173,37 +163,3 @@ def _require(condition: bool) -> None:
 def _amount(value: float) -> float:
     _require(math.isfinite(value) and 0 <= value < 1e12)
     return float(value)
-
-
-class _Pages:
-    """Checks each page of the large arrays against its checksum, once."""
-
-    def __init__(self, members: dict[str, Member], width: int, damaged: ModelError) -> None:
-        self._members, self._row_bytes, self._damaged = members, 4 * width, damaged
-        self._checksums: Sequence[int] = members["checksums"].data.cast("I")
-        self.word_groups: Sequence[int] = members["word_groups"].data.cast("I")
-        self._first_page, pages = {}, 0
-        for name in _PAGED:
-            self._first_page[name] = pages
-            pages += -(-len(members[name].data) // _PAGE)
-        _require(pages == len(self._checksums))
-        self._checked = bytearray(pages)
-
-    def check_rows(self, first: int, end: int) -> None:
-        """Check these tokens."""
-        self._check("keys", 8 * first, 8 * end)
-        self._check("counts", self._row_bytes * first, self._row_bytes * end)
-
-    def check_groups(self, first: int, end: int) -> None:
-        """Check these groups of words."""
-        self._check("word_groups", 4 * first, 4 * (end + 1))
-        self._check("words", self.word_groups[first], self.word_groups[end])
-
-    def _check(self, name: str, start: int, end: int) -> None:
-        data, first_page = self._members[name].data, self._first_page[name]
-        for page in range(max(start, 0) // _PAGE, -(-min(end, len(data)) // _PAGE)):
-            number, start = first_page + page, page * _PAGE
-            if not self._checked[number]:
-                if crc32(data[start : start + _PAGE]) != self._checksums[number]:
-                    raise self._damaged
-                self._checked[number] = True

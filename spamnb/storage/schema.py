@@ -1,43 +1,34 @@
 """The ledger's tables. docs/formats.md describes them."""
 
 APPLICATION_ID = int.from_bytes(b"spnb")
-# A new ledger is made as an old one is migrated: by the statements of each later format.
-_FORMAT_1 = (
-    "CREATE TABLE state (generation INTEGER NOT NULL, sorts INTEGER NOT NULL, base BLOB NOT NULL)",
-    """CREATE TABLE messages (
-        identity BLOB PRIMARY KEY, label TEXT NOT NULL, added INTEGER NOT NULL,
-        corrected INTEGER NOT NULL, arrived INTEGER NOT NULL, tokenizer INTEGER NOT NULL
+FORMAT = 3
+# The columns of `messages` and `observations` are the fields of Record and Observation, in order.
+TABLES = {
+    "state": "(generation INTEGER NOT NULL, sorts INTEGER NOT NULL, base BLOB NOT NULL)",
+    "nonces": "(generation INTEGER PRIMARY KEY, nonce INTEGER NOT NULL)",
+    "notes": "(name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
+    "roles": "(folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
+    "words": "(key INTEGER PRIMARY KEY, word BLOB NOT NULL)",
+    "tokens": "(identity BLOB NOT NULL UNIQUE, sizes BLOB NOT NULL, keys BLOB NOT NULL)",
+    "messages": """(
+        identity BLOB PRIMARY KEY, label TEXT, basis INTEGER NOT NULL, added INTEGER NOT NULL,
+        corrected INTEGER NOT NULL, acted REAL NOT NULL, verdict TEXT NOT NULL,
+        is_deleted INTEGER NOT NULL, was_read INTEGER NOT NULL, delivered REAL NOT NULL,
+        arrived INTEGER NOT NULL, tokenizer INTEGER NOT NULL, sender TEXT NOT NULL,
+        recipients TEXT NOT NULL
     ) WITHOUT ROWID""",
-    "CREATE TABLE tokens (identity BLOB NOT NULL UNIQUE, sizes BLOB NOT NULL, keys BLOB NOT NULL)",
-    "CREATE TABLE words (key INTEGER PRIMARY KEY, word BLOB NOT NULL)",
-    """CREATE TABLE copies (
-        folder BLOB, name BLOB, signature TEXT NOT NULL, identity BLOB NOT NULL,
-        label TEXT NOT NULL, PRIMARY KEY (folder, name)
-    ) WITHOUT ROWID""",
+    "observations": """(
+        identity BLOB NOT NULL, kind INTEGER NOT NULL, folder BLOB NOT NULL, name BLOB NOT NULL,
+        role TEXT NOT NULL, label TEXT NOT NULL, is_inbox INTEGER NOT NULL, flags INTEGER,
+        signature TEXT NOT NULL, route INTEGER, delivered REAL NOT NULL,
+        is_carried INTEGER NOT NULL, verdict TEXT NOT NULL, basis INTEGER NOT NULL,
+        note TEXT NOT NULL, time REAL NOT NULL, until REAL
+    )""",
+}
+STATEMENTS = (
+    *(f"CREATE TABLE IF NOT EXISTS {name} {columns}" for name, columns in TABLES.items()),
+    "CREATE INDEX of_messages ON observations (identity)",
+    "CREATE INDEX in_folders ON observations (folder, kind, until, name)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    "INSERT INTO state VALUES (0, :sorts, x'')",
+    f"PRAGMA user_version = {FORMAT}",
 )
-_FORMAT_2 = (
-    "CREATE TABLE marks (generation INTEGER PRIMARY KEY, mark INTEGER NOT NULL)",
-    "INSERT INTO marks SELECT generation, 0 FROM state",
-    "ALTER TABLE messages ADD author INTEGER",
-    "ALTER TABLE messages ADD verdict TEXT",
-    "ALTER TABLE messages ADD delivered INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE messages ADD is_guess INTEGER NOT NULL DEFAULT 0",
-    """CREATE TABLE verdicts (
-        identity BLOB PRIMARY KEY, verdict TEXT NOT NULL, time INTEGER NOT NULL
-    ) WITHOUT ROWID""",
-    "CREATE INDEX old_verdicts ON verdicts (time)",
-    "CREATE TABLE swept (folder BLOB, name BLOB, PRIMARY KEY (folder, name)) WITHOUT ROWID",
-    "CREATE INDEX copies_of_messages ON copies (identity)",
-    "CREATE TABLE roles (folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
-    "CREATE TABLE notes (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
-    """CREATE TABLE sent (
-        key INTEGER, identity BLOB, is_own INTEGER, arrived INTEGER NOT NULL,
-        added INTEGER NOT NULL, PRIMARY KEY (key, identity, is_own)
-    ) WITHOUT ROWID""",
-    "CREATE INDEX sent_messages ON sent (identity)",
-    "ALTER TABLE copies ADD flags INTEGER",
-    "ALTER TABLE copies ADD is_there INTEGER NOT NULL DEFAULT 1",
-)
-FORMATS = (_FORMAT_1, _FORMAT_2)

@@ -58,6 +58,8 @@ def has_public_suffix(name: bytes) -> bool:
 
 
 def _owner(host: bytes) -> bytes:
+    if host.count(b".") < 2:
+        return host
     name = host.decode(errors="replace")
     return (_suffixes(host.rpartition(b".")[2]).privatesuffix(name) or name).encode()
 

@@ -44,10 +44,3 @@ def all_keys(tokens: Tokens) -> Keys:
     values = array("Q", b"".join(map(xxh3_64_digest, chain.from_iterable(tokens), seeds)))
     values.byteswap()
     return Keys(values, sizes)
-
-
-def from_version_1(old: Keys) -> Keys:
-    """Lay out keys that the first tokenizer gave. Its fields stood in order of number."""
-    spans = dict(enumerate(old.spans()))
-    fields = [old.values[spans.get(row.number, slice(0))] for row in FIELDS]
-    return Keys(array("Q", b"".join(fields)), array("I", map(len, fields)))

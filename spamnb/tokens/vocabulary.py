@@ -1,7 +1,7 @@
 """The user's words and how many messages have each, grouped by how they could be misspelt."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, filterfalse
 from zlib import crc32
 
@@ -45,11 +45,8 @@ class Vocabulary:
         self,
         lines: bytes | memoryview,
         bounds: Sequence[int],
-        check_groups: Callable[[int, int], None] | None = None,
     ) -> None:
         def read(first: int, end: int) -> dict[bytes, bytes]:
-            if check_groups:
-                check_groups(first, end)
             items = bytes(lines[bounds[first] : bounds[end]]).split()
             return dict(zip(items[::2], items[1::2], strict=False))
 

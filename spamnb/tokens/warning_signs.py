@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from spamnb import limits
-from spamnb.mail import addresses
+from spamnb.mail import authentication
 from spamnb.mail.content import Content
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
@@ -33,7 +33,7 @@ def warnings(view: View) -> Iterator[bytes]:
 def _in_headers(headers: Headers) -> Iterator[str]:
     """Yield failed sender checks, and names at odds with the sender's address."""
     # Anyone can write "pass", so only failures are evidence.
-    for check, result in chain.from_iterable(addresses.checks(headers)):
+    for check, result in chain.from_iterable(authentication.all_results(headers)):
         if result in _NO_PASS:
             yield f"{check.decode()}={result.decode()}"
     name, sender = _name_and_host(headers.first(b"from"))

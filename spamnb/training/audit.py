@@ -2,32 +2,32 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamnb import settings
 from spamnb.bayes import formula
 from spamnb.bayes.scorer import SpamScorer
-from spamnb.errors import MailError, SpamnbError
-from spamnb.labels import SPAM_CLASSES, Label, Verdict
-from spamnb.mail.headers import Message, checked_mail
-from spamnb.mail.identity import identify
+from spamnb.judging.classifier import LEAST_SPAM
+from spamnb.labels import SPAM_CLASSES, Basis, Label, Verdict
 from spamnb.mail.reader import heading
-from spamnb.mailboxes.discovery import mailbox_at
-from spamnb.mailboxes.mailbox import Mailbox
-from spamnb.storage.ledger import Copy, Ledger, Record
+from spamnb.mailboxes.discovery import Finder
+from spamnb.storage.ledger import Record
 from spamnb.training import fitting, screening, store
+from spamnb.training.correspondents import Correspondents
+from spamnb.training.inspection import ENOUGH_SPAM
+from spamnb.training.locating import locate
 from spamnb.training.store import Store
 
 _FOLDS = 5
 _RECENT = 30 * settings.DAY
 _UNSURE_IS_WORTH = 2.0  # as much as a label that is doubted by these log-odds
+_MISFILED_IS_WORTH = 1000.0  # good mail may be lying in Junk, which comes before all else
 
 
 class Suspect(NamedTuple):
-    """A message that may be mislabelled. Sender and subject are empty if its file is gone."""
+    """A message that may be mislabelled. Sender and subject are empty if it cannot be found."""
 
     label: str
     probability: float  # of spam, from a model that never saw it
@@ -36,56 +36,71 @@ class Suspect(NamedTuple):
     in_mbox: bool = False
     sender: str = ""
     subject: str = ""
+    basis: str = ""
 
 
-class Located(NamedTuple):
-    """A message that is still where the ledger saw it."""
-
-    folder: str
-    source: str
-    message: Message
-
-
-def audit(path: str, top: int) -> list[Suspect]:
+def audit(path: str, top: int, finder: Finder) -> list[Suspect]:
     """Return the most doubtful messages, worst first."""
-    with store.opened(path, settings.load(), sorts=False) as opened:
-        doubts = ((_doubt(*pair), *pair) for pair in _held_out_scores(opened))
+    with store.opened(path, settings.load(), sorts=False, only_looking=True) as opened:
+        scores = _held_out_scores(opened, _screened(opened)[0])
+        doubts = ((_doubt(*pair), *pair) for pair in scores)
         ranked = sorted((each for each in doubts if each[0] > 0), reverse=True)[:top]
-        located = locate(opened.ledger, [record for _doubt, record, _log_odds in ranked])
-        last_folders = {copy.identity: copy.folder for copy in opened.ledger.copies()}
+        histories = opened.ledger.observations.of(record.identity for _, record, _ in ranked)
+        located = locate(opened.ledger, histories, finder)
     suspects = []
     for _, record, log_odds in ranked:
-        suspect = Suspect(
-            record.label or "", formula.sigmoid(log_odds), last_folders.get(record.identity, "")
-        )
+        folders = ["", *(each.folder for each in histories[record.identity] if each.folder)]
+        suspect = Suspect(record.label or "", formula.sigmoid(log_odds), folders[-1])
         if found := located.get(record.identity):
-            in_mbox = not os.path.exists(found.source)
-            suspect = Suspect(
-                *suspect[:2], found.folder, found.source, in_mbox, *heading(found.message)
-            )
-        suspects.append(suspect)
+            place = found.mailbox.address, found.entry.source
+            is_no_file = not os.path.exists(found.entry.source)
+            suspect = Suspect(*suspect[:2], *place, is_no_file, *heading(found.message))
+        suspects.append(suspect._replace(basis=str(record.basis)))
     return suspects
 
 
-def worth_asking(opened: Store) -> list[Record]:
-    """Return the doubtful labels and the recent unsure mail, most useful first."""
-    ham, spam = opened.settings.cutoff_log_odds()
-    since, ranked = time.time() - _RECENT, []
-    for record, log_odds in _held_out_scores(opened):
-        worth = _doubt(record, log_odds)
-        is_open = not record.label or record.is_guess
+def worth_asking(opened: Store) -> list[tuple[Record, str]]:
+    """Return the mail whose label would teach the most, first, each with its present state."""
+    (ham, spam), since = opened.settings.cutoff_log_odds(), time.time() - _RECENT
+    records, misfiled = _screened(opened)
+    state = "In Junk, but not by your hand, and from a sender whom you know"
+    ranked = {each.identity: (_MISFILED_IS_WORTH, each, state) for each in misfiled}
+    for record, log_odds in _held_out_scores(opened, records):
+        worth, is_open = _doubt(record, log_odds), record.basis <= Basis.PRESUMED
         is_unsure = record.verdict == Verdict.UNSURE or (is_open and ham < log_odds < spam)
-        # What the user has put in Junk needs no question.
-        if (
-            is_unsure
-            and record.delivered > since
-            and record.label != Label.SPAM
-            and not record.corrected
-        ):
+        # What lies in Junk needs no question, and nor does deleted mail that may well be good.
+        is_settled = record.label == Label.SPAM or record.corrected
+        if record.is_deleted and not record.label:
+            is_unsure = log_odds > spam and record.verdict != Verdict.SPAM
+        if is_unsure and record.delivered > since and not is_settled:
             worth = max(worth, _UNSURE_IS_WORTH + formula.sigmoid(log_odds))
         if worth > 0:
-            ranked.append((worth, record))
-    return [record for _worth, record in sorted(ranked, reverse=True)]
+            ranked.setdefault(record.identity, (worth, record, _state(record)))
+    # With next to no spam learned all mail is unsure, and only Trash can change that.
+    is_starved = sum(record.learned_as == Label.SPAM for record in records) < LEAST_SPAM
+    for record, log_odds in _likeliest_in_trash(opened, records):
+        worth = 2 * _UNSURE_IS_WORTH * is_starved + log_odds / 100
+        ranked[record.identity] = worth, record, _state(record)
+    return [(record, state) for _worth, record, state in sorted(ranked.values(), reverse=True)]
+
+
+def _state(record: Record) -> str:
+    if record.label:
+        return f"Learned as {record.label} ({record.basis!s})"
+    return "Deleted, which teaches nothing" if record.is_deleted else "Not learned yet"
+
+
+def _likeliest_in_trash(opened: Store, records: list[Record]) -> Iterator[tuple[Record, float]]:
+    """While too little spam is learned to tell it by, rank deleted mail by how unlike ham it is."""
+    deleted = {r.identity: r for r in records if r.is_deleted and not r.label and r.tokenizer > 0}
+    if not deleted or sum(record.learned_as == Label.SPAM for record in records) >= ENOUGH_SPAM:
+        return
+    # A shop writes again and again under one name. Spam seldom does.
+    times = Counter(record.sender for record in records)
+    as_spam = [r._replace(label=Label.SPAM) if r.identity in deleted else r for r in records]
+    for record, log_odds in _held_out_scores(opened, as_spam):
+        if record.identity in deleted and log_odds > 0:
+            yield deleted[record.identity], log_odds / times[record.sender]
 
 
 def _doubt(record: Record, log_odds: float) -> float:
@@ -94,11 +109,17 @@ def _doubt(record: Record, log_odds: float) -> float:
     return log_odds if record.label == Label.HAM else -log_odds
 
 
-def _held_out_scores(opened: Store) -> Iterator[tuple[Record, float]]:
-    """Score each fifth of the mail by a model of the rest. Mail that is left out has no label."""
+def _screened(opened: Store) -> tuple[list[Record], list[Record]]:
+    """Return all messages, without the labels that are left out; and those misfiled in Junk."""
     records = list(opened.ledger.records().values())
-    left_out = screening.left_out(records, opened.ledger.keys)
-    records = [r._replace(label=None) if r.identity in left_out else r for r in records]
+    is_protected = Correspondents(records, opened.settings).is_protected
+    left_out = screening.left_out(records, opened.ledger.keys, is_protected)
+    misfiled = [r for r in records if r.identity in left_out and r.label == Label.SPAM]
+    return [r._replace(label=None) if r.identity in left_out else r for r in records], misfiled
+
+
+def _held_out_scores(opened: Store, records: list[Record]) -> Iterator[tuple[Record, float]]:
+    """Score each fifth of the mail by a model of the rest."""
     for fold in range(_FOLDS):
         rest = (record for number, record in enumerate(records) if number % _FOLDS != fold)
         model = fitting.build(SPAM_CLASSES, opened.examples(rest, SPAM_CLASSES), {})[0].model
@@ -107,25 +128,3 @@ def _held_out_scores(opened: Store) -> Iterator[tuple[Record, float]]:
         for record in records[fold::_FOLDS] if all(model.messages) else ():
             if keys := opened.ledger.keys(record):
                 yield record, scorer.log_odds(scorer.tally(keys))
-
-
-def locate(
-    ledger: Ledger, records: Sequence[Record], mailboxes: Sequence[Mailbox] = ()
-) -> dict[bytes, Located]:
-    """Read those of the messages that can still be found, on disk or in `mailboxes`."""
-    wanted, found = {record.identity for record in records}, {}
-    by_folder: dict[str, list[Copy]] = defaultdict(list)
-    for copy in ledger.copies():
-        by_folder[copy.folder].append(copy)
-    given = {mailbox.address: mailbox for mailbox in mailboxes}
-    for folder, copies in by_folder.items():
-        names = {copy.name for copy in copies if copy.identity in wanted}
-        with suppress(SpamnbError):
-            mailbox = names and (given.get(folder) or mailbox_at(folder))
-            known = {copy.name: "" if copy.name in names else copy.signature for copy in copies}
-            for entry in mailbox.entries(known) if mailbox else ():
-                with suppress(MailError):
-                    if mailbox and entry.name in names:
-                        message = checked_mail(mailbox.read(entry).data)
-                        found[identify(message)] = Located(folder, entry.source, message)
-    return found

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES, PHRASE, WORD_FIELDS
 
 _MAY_BE_TELLING = 10_000  # of the commonest words
-_ENOUGH_HAM, _ENOUGH_SPAM = 200, 50
+ENOUGH_HAM, ENOUGH_SPAM = 200, 50
 
 
 class Word(NamedTuple):
@@ -45,18 +46,22 @@ class Status(NamedTuple):
 
 def status(path: str) -> Status:
     """Read and check the whole model."""
-    trained = models.open_model(path, whole=True)
+    trained = models.open_model(path)
     messages, site = trained.model.messages, trained.history.base
     if site:
         try:
-            theirs = models.open_site(site, whole=True).model.messages
+            theirs = models.open_site(site).model.messages
             messages = (messages[0] + theirs[0], messages[1] + theirs[1])
             site += f" ({theirs[0]:,} ham, {theirs[1]:,} spam)"
         except ModelError as error:
             site = f"NOT IN USE. {error}"
     beside = ledger_beside(path)
     ledger_size = os.path.getsize(beside) if os.path.exists(beside) else None
-    readiness = (True, "ready to sort") if models.sorts(trained.model) else readiness_of(*messages)
+    readiness = (
+        (True, "ready to sort")
+        if models.sorts(trained.model)
+        else readiness_of(*messages, deleted=trained.history.deleted)
+    )
     bits = 64 * len(trained.model.keys) + 32 * len(trained.model.counts)
     return Status(trained, os.path.getsize(path), bits, ledger_size, site, *readiness)
 
@@ -73,25 +78,26 @@ class Week(NamedTuple):
 
 def last_week(path: str) -> Week:
     """Count our verdicts, and the user's corrections of them."""
-    with ledger.opened(ledger_beside(path)) as opened:
-        rows = [] if opened.is_blank else opened.outcomes(int(time.time()) - 7 * DAY)
+    with ledger.opened(ledger_beside(path), only_looking=True) as opened:
+        records = opened.judged_since(time.time() - 7 * DAY) if opened.format() else []
+    verdicts = Counter(record.verdict for record in records)
+    outcomes = Counter((record.verdict == Verdict.SPAM, record.label) for record in records)
+    junked, unsure = verdicts[Verdict.SPAM], verdicts[Verdict.UNSURE]
     return Week(
-        sum(count for _verdict, _label, count in rows),
-        sum(count for verdict, _label, count in rows if verdict == Verdict.SPAM),
-        sum(count for verdict, _label, count in rows if verdict == Verdict.UNSURE),
-        sum(
-            count for verdict, label, count in rows if (verdict, label) == (Verdict.SPAM, Label.HAM)
-        ),
-        sum(
-            count
-            for verdict, label, count in rows
-            if verdict != Verdict.SPAM and label == Label.SPAM
-        ),
+        len(records), junked, unsure, outcomes[True, Label.HAM], outcomes[False, Label.SPAM]
     )
 
 
-def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
+def readiness_of(ham: int, spam: int, *, deleted: int) -> tuple[bool, str]:
     """Say whether so much training is enough, and what more is needed."""
+    is_ready, state = _readiness(ham, spam)
+    if spam < min(ENOUGH_SPAM, deleted / 2):
+        state += f". You have deleted {deleted:,} messages, and deleting teaches nothing: put spam"
+        state += " in Junk instead, or run `spamnb review` to pick it out of Trash"
+    return is_ready, state
+
+
+def _readiness(ham: int, spam: int) -> tuple[bool, str]:
     if not ham or not spam:
         lacking = " or ".join(name for name, count in (("ham", ham), ("spam", spam)) if not count)
         remedy = "keep some good mail" if spam else "move spam into a folder named Junk"
@@ -99,7 +105,7 @@ def readiness_of(ham: int, spam: int) -> tuple[bool, str]:
             False,
             f"not ready: no {lacking} is learned, so all is unsure; {remedy} and train again",
         )
-    short = {"ham": _ENOUGH_HAM - ham, "spam": _ENOUGH_SPAM - spam}
+    short = {"ham": ENOUGH_HAM - ham, "spam": ENOUGH_SPAM - spam}
     needs = [f"{count} more {name}" for name, count in short.items() if count > 0]
     if needs:
         effect = (

@@ -1,178 +1,314 @@
-"""Which label a message gets. docs/training.md has these rules as a table.
+"""Which label a message has, given all that was observed of it. Nothing here touches a file.
 
-A label is something that the user did or said. A guess never outvotes one. Nothing here touches a
-file.
+The observations are replayed in order. Each copy is followed from place to place, which tells
+the user's moves from ours and from a second delivery. docs/training.md has the rules as a table.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from spamnb.labels import Label, Verdict
+from spamnb.labels import Basis, Label, Role, Verdict
 from spamnb.mailboxes.mailbox import Flags
-from spamnb.mailboxes.roles import Place
 from spamnb.settings import DAY
-from spamnb.storage.ledger import Copy, Record
+from spamnb.storage.observations import Kind, Observation
 
-SOON = 14 * DAY  # mail deleted within this time of its delivery was not wanted
-FILING_LASTS = 60 * DAY  # Junk may be empty, so an earlier sight of our spam in it counts this long
-FILED_FOR_EACH_RESCUE = 4  # with more of our spam in the Inbox than this allows, nothing files it
-RESCUES_WHILE_EMPTY = 3
+SOON = 14 * DAY  # mail that we doubted, and that is deleted within this time, was not wanted
+_NO_LONGER_NEW = 60  # seconds, after which a copy with the same date is no second delivery
+_OUR_TARGETS = (Role.SPAM, Role.UNSURE)
+_COPIED = "copied"  # in place of a target that the copy has reached
 
-
-class Sighting(NamedTuple):
-    """A message found during a run."""
-
-    copy: Copy
-    place: Place
-    source: str
+Reason = tuple[str, Basis]  # a label, and why
 
 
-class Run(NamedTuple):
-    """What holds for every message of a run."""
+class Outcome(NamedTuple):
+    """What the observations of a message come to."""
 
-    generation: int
-    now: int
-    scanned: Container[str]  # the folders that were listed to their end
-    existing: Container[str]
-    held: Container[str] = ()  # folders without a role that seem to hold spam
-    rescues: Container[bool] = ()  # for read and for unread mail: whether Junk is where it began
+    label: str | None = None
+    basis: Basis = Basis.NONE
+    corrected: float = 0.0  # when the user put us right, which earns it extra weight; or 0
+    acted: float = 0.0  # the earliest that the user can have moved, marked or told it; or 0
+    verdict: str = ""  # our latest
+    is_deleted: bool = False
+    was_read: bool = False  # anywhere but in Junk
+
+
+class _Copy(NamedTuple):
+    seen: Observation
+    side: str  # the label of the last folder that gave it one, or "unsure"
+    mark: Reason | None = None  # a junk or not-junk mark that counts
+    is_filed: bool = False  # the user put it where it lies
+    came_read: bool = False  # it was read already when it came to this folder
+    is_ours: bool = False  # we put it where it lies
+    bound_for: str = ""  # the role of the folder that we have set out to move it to
+
+
+def label(observations: Sequence[Observation]) -> Outcome:
+    """Return the label of one message, and its basis. The observations come oldest first."""
+    replay = _Replay()
+    for time in sorted({t for each in observations for t in (each.time, each.until) if t}):
+        replay.step(
+            time,
+            [each for each in observations if each.time == time],
+            [each for each in observations if each.until == time],
+        )
+    return replay.outcome
 
 
 @cache
-def why_unlearnable(flags: Flags | None) -> str | None:
-    """Return why a message is never learned, if it is not."""
-    if flags and Flags.DELETED in flags:
-        return "deleted"
-    return "draft" if flags and Flags.DRAFT in flags else None
+def is_read(flags: Flags | None) -> bool:
+    """Tell whether the user has seen a message. Flagged and answered mail counts as read."""
+    return bool(flags and flags & (Flags.SEEN | Flags.ANSWERED | Flags.FLAGGED))
 
 
 @cache
 def mark_of(flags: Flags | None) -> Label | None:
-    """Return what the user has marked a message as. Both marks at once say nothing."""
+    """Return what a message is marked as. Both marks at once say nothing."""
     if not flags or (Flags.JUNK in flags) == (Flags.NOT_JUNK in flags):
         return None
     return Label.SPAM if Flags.JUNK in flags else Label.HAM
 
 
-def waits(place: Place, flags: Flags | None, verdict: Verdict | None) -> bool:
-    """Tell whether a message lies where we put it, so that its place says nothing."""
-    if verdict is None or place.outright or place.sorts:
-        return False
-    if verdict == Verdict.SPAM and place.is_inbox:
-        return True
-    return not _is_read(flags) and (verdict in (place.label, Verdict.SPAM) or place.is_inbox)
+class _Replay:
+    """One message's history so far."""
+
+    def __init__(self) -> None:
+        self.outcome = Outcome()
+        self._here: list[_Copy] = []
+        self._away: list[_Copy] = []  # those that have left their places, and may turn up again
+        self._sent: list[_Copy] = []  # those that we moved, and that no run has seen since
+        self._in_trash = 0
+        self._vanished: float | None = None  # when the last copy went, from Trash too
+        self._delivered = 0.0
+        self._is_rescue_guessed = False
+
+    def step(self, time: float, events: list[Observation], ended: list[Observation]) -> None:
+        """Take in what one run saw or did."""
+        for event in events:
+            if event.verdict:
+                self.outcome = self.outcome._replace(verdict=event.verdict)
+            if event.kind == Kind.FILED:
+                self._sent.append(_Copy(event, Label.SPAM, is_ours=True))
+        came = [each for each in events if each.kind == Kind.SEEN]
+        if came or ended:
+            self._follow(time, came, ended)
+        for event in events:
+            if event.kind == Kind.MOVED:
+                self._note_our_move(event)
+            elif event.kind == Kind.TOLD:
+                self._note_told(event)
+        if self.outcome[:2] == (Label.HAM, Basis.PRESUMED) and self.outcome.verdict == Verdict.SPAM:
+            self._unlabel()
+
+    def _follow(self, time: float, came: list[Observation], ended: list[Observation]) -> None:
+        """Follow the copies to their new places, and see what those say."""
+        had_copies = bool(self._here)
+        self._in_trash += sum(each.role == Role.TRASH for each in came)
+        self._in_trash -= sum(each.role == Role.TRASH for each in ended)
+        self._delivered = self._delivered or min((each.delivered for each in came), default=0.0)
+        if any(is_read(each.flags) and each.role != Role.SPAM for each in came):
+            self.outcome = self.outcome._replace(was_read=True)
+        left = [copy for copy in self._here if copy.seen in ended]
+        self._here = [copy for copy in self._here if copy.seen not in ended]
+        live = [each for each in came if each.role != Role.TRASH]
+        for before, seen in list(self._pairs(left, live)):
+            self._here.append(self._continued(before, seen) if before else _delivered(seen))
+        for copy in (copy for copy in left if copy in self._away):
+            self._finish_move(copy, time)
+        is_gone = not self._here and not self._sent
+        self.outcome = self.outcome._replace(is_deleted=is_gone)
+        self._vanished = (self._vanished or time) if is_gone and not self._in_trash else None
+        if self._here:
+            self._weigh_places()
+        elif had_copies or self._in_trash:
+            self._weigh_deletion(time)
+
+    def _pairs(
+        self, left: list[_Copy], came: list[Observation]
+    ) -> Iterator[tuple[_Copy | None, Observation]]:
+        """Yield each copy that has come, after what it was before. None means a new delivery."""
+
+        def taken(
+            copies: list[_Copy], is_same: Callable[[Observation, Observation], bool]
+        ) -> Iterator[tuple[_Copy, Observation]]:
+            for seen in came[:]:
+                if before := next((c for c in copies[::-1] if is_same(c.seen, seen)), None):
+                    copies.remove(before)
+                    came.remove(seen)
+                    yield before, seen
+
+        def may_be(old: Observation, new: Observation) -> bool:
+            is_later = self._vanished is not None and new.delivered > self._vanished
+            return old.route in (None, new.route) and not is_later
+
+        def is_copy(old: Observation, new: Observation) -> bool:
+            has_old_date = old.delivered == new.delivered < new.time - _NO_LONGER_NEW
+            return has_old_date and may_be(old, new) and old.role == Role.SPAM != new.role
+
+        def is_alike(old: Observation, new: Observation) -> bool:
+            return may_be(old, new) and old.role == new.role
+
+        yield from taken(left, lambda old, new: old.place == new.place)
+        sent_on = [_sent_on(copy) for copy in left if copy.bound_for in _OUR_TARGETS]
+        left = [copy for copy in left if not copy.bound_for]
+        self._sent += sent_on
+        yield from taken(left, is_alike)
+        yield from taken(self._sent, is_alike)
+        # On a server without MOVE, our copy arrives before the original goes.
+        for number, copy in enumerate(self._here):
+            for pair in taken([_sent_on(copy)] * (copy.bound_for in _OUR_TARGETS), is_alike):
+                self._here[number] = copy._replace(bound_for=_COPIED)
+                yield pair
+        self._away += left
+        yield from taken(self._away, lambda old, new: old.place == new.place)
+        yield from taken(self._sent, may_be)
+        yield from taken(self._away, may_be)
+        # Some mail programs copy a message out of Junk, and only later delete the original.
+        yield from taken([copy for copy in self._here if copy.is_ours], is_copy)
+        yield from ((None, seen) for seen in came)
+
+    def _finish_move(self, gone: _Copy, time: float) -> None:
+        """Note a move that one run saw arrive, and only a later one saw leave."""
+        old = gone.seen
+        for copy in self._here[:] if gone.side and not gone.is_ours else ():
+            new = copy.seen
+            is_same = (new.route, new.delivered) == (old.route, old.delivered)
+            if (
+                is_same
+                and not copy.is_ours
+                and new.time > old.time
+                and new.label not in ("", gone.side)
+            ):
+                self._away.remove(gone)
+                self._note_act((new.label, Basis.MOVED), time, old.time)
+                return
+
+    def _continued(self, before: _Copy, seen: Observation) -> _Copy:
+        """Return a copy at its new place or with its new flags, and note any act of the user's."""
+        old = before.seen
+        copy = before._replace(seen=seen, side=_side(seen) or before.side, bound_for="")
+        is_moved = old.folder not in ("", seen.folder) or (not old.folder and old.role != seen.role)
+        if seen.label and seen.label != before.side:
+            copy = copy._replace(is_filed=True, mark=None)
+            if is_moved and before.side and not seen.is_carried:
+                self._note_act((seen.label, Basis.MOVED), seen.time, old.time)
+                self._is_rescue_guessed = old.kind == Kind.FILED and not is_read(seen.flags)
+                return copy._replace(is_ours=False)
+        elif is_moved and not seen.is_carried and seen.label != Label.SPAM:
+            copy = copy._replace(is_filed=True)
+        if old.flags is None:  # nobody can tell when its mark was set, or when it was read
+            return copy._replace(mark=_delivered(seen).mark, came_read=is_read(seen.flags))
+        if mark_of(seen.flags) != mark_of(old.flags):
+            was_junk = Label.SPAM in (before.side, mark_of(old.flags))
+            copy = copy._replace(mark=_counted_mark(seen, was_junk=was_junk))
+            if copy.mark and copy.mark[1] == Basis.MARKED:
+                self._note_act(copy.mark, seen.time, old.time)
+        return copy
+
+    def _note_act(self, reason: Reason, time: float, earliest: float) -> None:
+        """Of the things that the user did to this very message, the latest stands."""
+        old, (new_label, basis) = self.outcome, reason
+        is_against_us = new_label == Label.HAM and old.verdict == Verdict.SPAM
+        is_correction = basis > Basis.MARKED or is_against_us or old.label not in (None, new_label)
+        corrected = time * is_correction
+        if old.label == new_label:
+            basis, corrected = max(basis, old.basis), old.corrected or corrected
+        self.outcome = old._replace(
+            label=new_label, basis=basis, corrected=corrected, acted=earliest
+        )
+        self._is_rescue_guessed = False
+        self._here[:] = [copy._replace(mark=None) for copy in self._here]
+
+    def _note_told(self, told: Observation) -> None:
+        if told.basis == Basis.TOLD:
+            self._note_act((told.label, told.basis), told.time, told.time)
+        elif self.outcome.basis <= Basis.KEPT:  # a label for a whole folder
+            self.outcome = self.outcome._replace(label=told.label, basis=told.basis, corrected=0.0)
+
+    def _note_our_move(self, move: Observation) -> None:
+        self._here = [
+            copy._replace(bound_for=move.role) if copy.seen.place == move.place else copy
+            for copy in self._here
+        ]
+        # It was ham for lying in the Inbox, and now it does not.
+        if self.outcome.label == Label.HAM and self.outcome.basis <= Basis.KEPT:
+            self._unlabel()
+
+    def _weigh_places(self) -> None:
+        old = self.outcome
+        reasons = filter(None, (_says(copy, old.verdict) for copy in self._here))
+        # Ham wins a tie, unless it is only presumed.
+        best = max(
+            reasons,
+            key=lambda r: (r[1], (r[0] == Label.HAM) != (r[1] == Basis.PRESUMED), r),
+            default=None,
+        )
+        if best is None or old.basis > Basis.MARKED:
+            return
+        if best[1] == Basis.MARKED and best[0] != old.label:
+            marked = self._here[:]
+            self._note_act(best, marked[-1].seen.time, 0.0)
+            self._here = marked
+        elif best[0] == old.label:
+            basis = max(best[1], min(old.basis, Basis.KEPT))
+            self.outcome = old._replace(basis=basis)
+        elif (
+            best[1] > Basis.PRESUMED or old.label is None or old[:2] == (Label.HAM, Basis.PRESUMED)
+        ):
+            self.outcome = old._replace(label=best[0], basis=best[1], corrected=0.0, acted=0.0)
+
+    def _weigh_deletion(self, time: float) -> None:
+        """Deleting is no label. It only takes back a weak label of ham."""
+        old = self.outcome
+        is_weak = (old.basis <= Basis.KEPT and not old.corrected) or self._is_rescue_guessed
+        was_doubted = old.verdict in (Verdict.UNSURE, Verdict.SPAM)
+        is_unwanted = was_doubted and time - self._delivered <= SOON
+        is_unfounded = old.basis == Basis.PRESUMED and self._in_trash
+        if old.label == Label.HAM and is_weak and (is_unwanted or is_unfounded):
+            self._unlabel()
+
+    def _unlabel(self) -> None:
+        self.outcome = self.outcome._replace(label=None, basis=Basis.NONE, corrected=0.0, acted=0.0)
 
 
-def is_filed(sighting: Sighting, record: Record) -> bool:
-    """Tell whether a message shows that something files our spam."""
-    return record.verdict == Verdict.SPAM and sighting.copy.label == Label.SPAM
+def _delivered(seen: Observation) -> _Copy:
+    mark = _counted_mark(seen, was_junk=seen.role == Role.SPAM)
+    return _Copy(seen, _side(seen), mark, came_read=is_read(seen.flags))
 
 
-def rescues(seen: Iterable[tuple[Sighting, Record]], filed_lately: bool) -> list[bool]:
-    """Say whether our spam in a kept folder came there from Junk: if it is read, and if unread."""
-    filed, strays = {True: 0, False: 0}, 0
-    for sighting, record in seen:
-        filed[_is_read(sighting.copy.flags)] += is_filed(sighting, record)
-        strays += record.verdict == Verdict.SPAM and sighting.place.is_inbox and not record.label
-    # Someone who moves tagged spam by hand has read most of what lies in Junk.
-    proof = {True: filed[True] + filed[False], False: filed[False]}
-    lately = {True: RESCUES_WHILE_EMPTY * filed_lately, False: 0}
-    return [
-        is_read
-        for is_read, count in proof.items()
-        if strays
-        <= max(lately[is_read], count and RESCUES_WHILE_EMPTY + count // FILED_FOR_EACH_RESCUE)
-    ]
+def _side(seen: Observation) -> str:
+    return seen.role if seen.role == Role.UNSURE else seen.label
 
 
-def labelled(record: Record, seen: Sequence[Sighting], earlier: Sequence[Copy], run: Run) -> Record:
-    """Return the record of a message as this run leaves it. Past runs saw it at `earlier`."""
-    seen = [each for each in seen if each.copy.folder not in run.held]
-    if not seen:
-        return record
-    mark = None if seen[0].place.sorts else _mark(each.copy for each in seen)
-    # A mark that may be older than a correction does not overrule it.
-    is_datable = earlier and all(copy.flags is not None for copy in earlier)
-    mark_changed = mark != _mark(earlier) and bool(is_datable or not record.corrected)
-    if mark and (mark_changed or record.label is None):
-        is_rescue = mark == Label.HAM and record.verdict == Verdict.SPAM
-        return _relabelled(record, mark, run, is_correction=is_rescue or record.label is not None)
-    if record.label is None:
-        return _first_labelled(record, seen, earlier, run)
-    # Learned mail does not wait: if it lies elsewhere now, the user moved it.
-    found = winning(seen)
-    label, is_guess = found.copy.label, _is_guess(found)
-    if label == record.label:
-        # Whether spam of ours that was learned as ham had been rescued can no longer be told.
-        is_stray = record.verdict == Verdict.SPAM and found.place.is_inbox and not record.corrected
-        is_weak = is_stray and not mark and not found.place.outright
-        return record._replace(is_guess=(record.is_guess and is_guess) or is_weak)
-    # A folder that was renamed, or given another role, is no move. Nor is a second copy.
-    left = run.scanned if is_guess else run.existing
-    is_moved = all(each.copy.label == label for each in seen) and all(
-        copy.label != label and copy.folder != found.copy.folder and copy.folder in left
-        for copy in earlier
-    )
-    is_act = mark_changed or (is_moved and bool(earlier))
-    if not is_act and (record.corrected or mark or is_guess):
-        return record
-    return _relabelled(record, label, run, is_correction=is_act and not found.place.outright)
+def _sent_on(copy: _Copy) -> _Copy:
+    """Return a copy that we set out to move, as it will be where we sent it."""
+    moved = copy.seen._replace(kind=Kind.MOVED, folder="", name="", role=copy.bound_for)
+    return _Copy(moved, copy.bound_for, came_read=is_read(moved.flags), is_ours=True)
 
 
-def is_unwanted(record: Record, run: Run) -> bool:
-    """Tell whether deleting a message shows that it was not the ham that we took it for."""
-    is_said = record.corrected and not record.is_guess
-    was_doubted = record.verdict in (Verdict.UNSURE, Verdict.SPAM)
-    is_soon = run.now - record.delivered <= SOON
-    return record.label == Label.HAM and was_doubted and is_soon and not is_said
+def _counted_mark(seen: Observation, *, was_junk: bool) -> Reason | None:
+    """The filters of mail programs set the same marks as their users, but on unread mail."""
+    mark = mark_of(seen.flags)
+    if mark and (is_read(seen.flags) or (mark == Label.HAM and was_junk)):
+        return mark, Basis.MARKED
+    return (mark, Basis.PRESUMED) if mark == Label.SPAM else None
 
 
-def winning(seen: Sequence[Sighting]) -> Sighting:
-    """Return the sighting whose label counts. Ham sorts before spam, so it wins a conflict."""
-    return min(seen, key=lambda each: (_is_guess(each), each.copy.label))
-
-
-def _first_labelled(
-    record: Record, seen: Sequence[Sighting], earlier: Sequence[Copy], run: Run
-) -> Record:
-    found = winning(seen)
-    if (
-        record.verdict == Verdict.SPAM
-        and found.copy.label == Label.HAM
-        and not found.place.outright
-    ):
-        is_read, before = _is_read(found.copy.flags), {copy.label for copy in earlier}
-        # Only its coming here can be a rescue. Lying here is none, whatever files spam later.
-        if before == {Label.SPAM} or (not before and is_read in run.rescues):
-            rescued = _relabelled(record, Label.HAM, run, is_correction=True)
-            return rescued._replace(is_guess=not is_read and not before)
-    ready = [each for each in seen if not waits(each.place, each.copy.flags, record.verdict)]
-    if not ready:
-        return record
-    found = winning(ready)
-    new = _relabelled(record, found.copy.label, run, is_correction=False)
-    return new._replace(is_guess=_is_guess(found))
-
-
-def _relabelled(record: Record, label: str, run: Run, *, is_correction: bool) -> Record:
-    if label == record.label:
-        return record._replace(is_guess=False)
-    added = record.added if record.label else run.generation
-    corrected = run.generation if is_correction else 0
-    return record._replace(label=label, added=added, corrected=corrected, is_guess=False)
-
-
-def _is_guess(sighting: Sighting) -> bool:
-    place = sighting.place
-    is_unread_inbox = place.is_inbox and not _is_read(sighting.copy.flags)
-    return is_unread_inbox and place.label == Label.HAM and not place.outright
-
-
-@cache
-def _is_read(flags: Flags | None) -> bool:
-    return bool(flags and flags & (Flags.SEEN | Flags.ANSWERED | Flags.FLAGGED))
-
-
-def _mark(copies: Iterable[Copy]) -> Label | None:
-    return min(filter(None, (mark_of(copy.flags) for copy in copies)), default=None)
+def _says(copy: _Copy, verdict: str) -> Reason | None:
+    """Return what a copy teaches by lying where it does."""
+    seen = copy.seen
+    if not seen.label or seen.flags is None:
+        return None
+    if copy.mark and copy.mark[1] == Basis.MARKED:
+        return copy.mark
+    is_looked_at = is_read(seen.flags) and not (copy.is_ours and copy.came_read)
+    if verdict == Verdict.SPAM and (seen.is_inbox or not is_looked_at):
+        return None  # our own verdict must not teach us
+    if seen.label == Label.SPAM:
+        # Opening a message in Junk does not make it the user who put it there.
+        return seen.label, Basis.KEPT if copy.came_read or copy.is_filed else Basis.PRESUMED
+    if copy.mark:
+        return copy.mark
+    if is_looked_at or copy.is_filed or not (seen.is_inbox or verdict == Verdict.HAM):
+        return seen.label, Basis.KEPT
+    return None if verdict else (seen.label, Basis.PRESUMED)

@@ -1,36 +1,39 @@
 """Asking the user about the mail that would teach the most."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from spamnb.labels import Label
-from spamnb.mailboxes.mailbox import Mailbox
+from spamnb.mailboxes.discovery import Finder
 from spamnb.settings import Settings
-from spamnb.storage.ledger import Record
-from spamnb.training import audit, runs, store
+from spamnb.storage.observations import Kind
+from spamnb.training import audit, recording, runs, store
+from spamnb.training.locating import locate
 
 _MOST_QUESTIONS = 200
 
 
 class Question(NamedTuple):
-    """A message, with its record as it was before any answer."""
+    """A message, and what is made of it so far."""
 
-    record: Record
+    identity: bytes
+    state: str
     raw: bytes
 
 
 class Review:
     """Each answer is learned at once, so nothing is lost if the user stops."""
 
-    def __init__(self, model: str, settings: Settings, mailboxes: Sequence[Mailbox]) -> None:
+    def __init__(self, model: str, settings: Settings, finder: Finder) -> None:
         self._model, self._settings = model, settings
-        with store.opened(model, settings, sorts=False) as opened:
-            records = audit.worth_asking(opened)[:_MOST_QUESTIONS]
-            located = audit.locate(opened.ledger, records, mailboxes)
+        with store.opened(model, settings, sorts=False, only_looking=True) as opened:
+            states = {record.identity: state for record, state in audit.worth_asking(opened)}
+            histories = opened.ledger.observations.of(states)
+            present = [key for key in states if any(each.is_there for each in histories[key])]
+            located = locate(opened.ledger, present[:_MOST_QUESTIONS], finder)
         self.questions = [
-            Question(record, found.message.data)
-            for record in records
-            if (found := located.get(record.identity))
+            Question(identity, state, located[identity].message.data)
+            for identity, state in states.items()
+            if identity in located
         ]
         self.answers: list[Label | None] = []  # None for one that was skipped
 
@@ -44,8 +47,10 @@ class Review:
     def undo(self) -> None:
         """Take back the last answer, if there is one."""
         if self.answers and self.answers.pop():
+            identity = self.questions[len(self.answers)].identity
             with store.opened(self._model, self._settings, sorts=False) as opened:
                 with opened.ledger.changing():
-                    opened.ledger.put(self.questions[len(self.answers)].record)
-                    opened.ledger.advance()
+                    history = opened.ledger.observations.of([identity])[identity]
+                    for told in [each for each in history if each.kind == Kind.TOLD][-1:]:
+                        recording.withdraw(opened.ledger, told)
                 opened.refit()

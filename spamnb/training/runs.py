@@ -12,7 +12,7 @@ from spamnb import settings as configuration
 from spamnb.errors import MailError, ModelError, SpamnbError
 from spamnb.judging import models
 from spamnb.judging.classifier import Classifier, Result
-from spamnb.labels import INBOX, SPAM_CLASSES, Role
+from spamnb.labels import INBOX, SPAM_CLASSES, Basis, Role
 from spamnb.mail import mime
 from spamnb.mail.content import Content
 from spamnb.mail.headers import checked_mail
@@ -26,11 +26,14 @@ from spamnb.mailboxes.roles import Place, Plan, Sources
 from spamnb.parallel import Progress, no_progress
 from spamnb.settings import Settings, model_path
 from spamnb.storage.model_file import ledger_beside
-from spamnb.training import store
+from spamnb.storage.observations import Kind, Observation
+from spamnb.tokens import tokenizer
+from spamnb.training import recording, store
+from spamnb.training.digest import Digester
 from spamnb.training.scan import Scan
-from spamnb.training.settling import Summary, settle
+from spamnb.training.settling import settle
 from spamnb.training.store import Store
-from spamnb.training.study import Student
+from spamnb.training.summary import Summary, summarised
 
 Path = str | os.PathLike[str]
 
@@ -42,10 +45,11 @@ def plan(sources: Sources, finder: Finder, model: str, *, sorts: bool = False) -
     """Return each folder with what it would teach. Nothing is created."""
     remembered = {}
     if os.path.exists(model) or os.path.exists(ledger_beside(model)):
-        with store.opened(model, Settings(), sorts=sorts, create=True) as opened:
+        with (
+            suppress(store.BlankLedgerError),
+            store.opened(model, Settings(), sorts=sorts, only_looking=True) as opened,
+        ):
             remembered = opened.ledger.roles()
-            if sources.stores or any(map(os.path.isdir, (*sources.ham, *sources.spam))):
-                finder.known = opened.ledger.signatures()
     found = roles.assign(sources, finder, remembered)
     return found._replace(places=roles.by_folder(found.places)) if sorts else found
 
@@ -78,7 +82,8 @@ def train(
     if base is None and not any(sources):
         raise SpamnbError("nothing to learn; give a Maildir, or --ham PATH and --spam PATH")
     base = _checked_base(base, path)
-    places, given = plan(sources, finder or AccountFinder(settings), path, sorts=sorts)
+    finder = finder or AccountFinder(settings)
+    places, given = plan(sources, finder, path, sorts=sorts)
     if forwarded:
         # The forwards themselves are the user's own notes, and no later run may learn them.
         places, given = (
@@ -105,17 +110,21 @@ def train(
             if base is not None and base != opened.ledger.state().base:
                 opened.ledger.set_base(base)
                 opened.ledger.advance()
-        return learn_from(opened, places, jobs, progress)
+        return learn_from(opened, places, finder, jobs, progress)
 
 
-def learn_from(opened: Store, places: list[Place], jobs: int | None, progress: Progress) -> Summary:
+def learn_from(
+    opened: Store, places: list[Place], finder: Finder, jobs: int | None, progress: Progress
+) -> Summary:
     """Bring the ledger and the model up to date with some folders."""
-    ledger, summary = opened.ledger, Summary(places)
+    ledger = opened.ledger
     if opened.settings.ledger_limit > ledger.noted("limit"):
         with ledger.changing():
             ledger.readmit()
             ledger.note("limit", opened.settings.ledger_limit)
-    settle(ledger, Scan(ledger, summary, progress).run(jobs), summary)
+    found = Scan(ledger, places, progress).run(jobs)
+    held = settle(ledger, found, finder)
+    summary = summarised(places, found, held, ledger.records())
     summary.retired = opened.retire_oldest()
     if opened.is_behind():
         opened.refit()
@@ -135,7 +144,7 @@ def learn_from(opened: Store, places: list[Place], jobs: int | None, progress: P
 
 def _attached(place: Place) -> Iterator[Place]:
     """Yield each message that was forwarded in a folder's mail as a place of its own."""
-    for entry in place.mailbox.entries({}) if place.label else ():
+    for entry in place.mailbox.entries({}) if place.teaches else ():
         found = mime.attached_messages(
             mime.parse(checked_mail(place.mailbox.read(entry).data), Content())
         )
@@ -158,23 +167,20 @@ def learn(
     if label not in SPAM_CLASSES:
         raise SpamnbError(f"the label must be ham or spam, not {label!r}")
     path, settings = model_path(model), settings or configuration.load()
-    lesson, summary = Student().study(checked_mail(raw)), Summary()
+    message, summary = checked_mail(raw), Summary()
     with store.opened(path, settings, sorts=False, create=True) as opened:
         ledger = opened.ledger
+        digest = Digester(ledger.noted("secret")).tokenized(message)
         summary.before = _result(raw, path, settings)
         with ledger.changing():
-            old = ledger.record(lesson.identity) or lesson.record(int(time.time()))
-            if old.label is None:
-                summary.new, generation = 1, ledger.advance()
-                new = old._replace(label=label, added=generation, corrected=generation)
-                ledger.put(new, lesson.keys)
-                ledger.add_words(lesson.words)
-            else:
-                summary.known, summary.relabelled = int(old.label == label), int(old.label != label)
-                if old.label != label or not old.corrected or old.is_guess:
-                    ledger.put(
-                        old._replace(label=label, corrected=ledger.advance(), is_guess=False)
-                    )
+            old = ledger.record(digest.identity)
+            if old.tokenizer != tokenizer.VERSION:
+                recording.store(ledger, [(digest, time.time())])
+            if (old.label, old.basis) != (label, Basis.TOLD):
+                told = Observation(digest.identity, Kind.TOLD, label=label, basis=Basis.TOLD)
+                recording.observe(ledger, [told])
+        summary.new, summary.known = int(not old.learned_as), int(old.learned_as == label)
+        summary.relabelled = 1 - summary.new - summary.known
         if opened.has_outgrown_its_fit():
             summary.retired = opened.retire_oldest()
             opened.refit()
@@ -190,7 +196,7 @@ def learn_moved(
     """Learn standard input as the name of the IMAP folder that it was moved to says."""
     raw = reading.read_one(STDIN)
     role = names.role_of([names.decode(level) for level in re.split("[./]", folder)]) or Role.HAM
-    if role in (Role.SKIP, Role.SENT):
+    if role not in (Role.HAM, Role.SPAM):
         return Summary(skipped=Counter({f"{folder} teaches nothing": 1}))
     return learn(raw, role, model=model, settings=settings)
 
@@ -242,16 +248,15 @@ def _forget(identities: set[bytes], path: str) -> int:
     with store.opened(path, configuration.load()) as opened:
         ledger = opened.ledger
         with ledger.changing():
-            sent = set(filter(ledger.remove_sent, identities))
-            records = [record for record in map(ledger.record, identities) if record]
-            ledger.remove(identities, with_copies=True)
-            if records or sent:
+            records = [ledger.record(identity) for identity in identities]
+            ledger.remove(identities)
+            if any(record.tokenizer or record.recipients for record in records):
                 ledger.advance()
         # Always a full refit: only that takes the message's words out of the model.
         if opened.is_behind():
             opened.refit()
         ledger.compact()
-    return len(sent | {record.identity for record in records if record.label})
+    return sum(bool(record.tokenizer > 0 or record.recipients) for record in records)
 
 
 def _result(raw: bytes, path: str, settings: Settings) -> Result | None:
@@ -266,5 +271,5 @@ def _checked_base(base: Path | None, path: str) -> str | None:
     base = os.path.abspath(base)
     if os.path.realpath(base) == os.path.realpath(path):
         raise SpamnbError("a model cannot be its own site model; give another --model")
-    models.open_site(base, whole=True)
+    models.open_site(base)
     return base

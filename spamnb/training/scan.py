@@ -1,108 +1,186 @@
-"""A bulk run's first half: listing the mailboxes, and reading new mail into the ledger."""
+"""Listing folders, and reading the mail in them that the ledger does not know yet."""
 
 import time
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 
 from spamnb import prior
 from spamnb.errors import MailError
+from spamnb.labels import Role
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail
 from spamnb.mailboxes.reading import Listed, read_each, total_size
 from spamnb.mailboxes.roles import Place
-from spamnb.parallel import Progress
-from spamnb.storage.ledger import Copy, Ledger, Record
+from spamnb.parallel import Progress, no_progress
+from spamnb.storage.ledger import RETIRED, Ledger, Record
+from spamnb.storage.observations import Kind, Observation
 from spamnb.tokens import tokenizer
-from spamnb.training import policy
-from spamnb.training.policy import Sighting
-from spamnb.training.settling import Findings, Summary
-from spamnb.training.study import Lesson, Letter, Student, note
+from spamnb.training import recording
+from spamnb.training.digest import Digest, Digester
 
 _COMMIT_MESSAGES = 2000
 
 
-class Scan:
-    """One run over some mailboxes."""
+class Found(NamedTuple):
+    """A copy that a scan came upon."""
 
-    def __init__(self, ledger: Ledger, summary: Summary, progress: Progress) -> None:
-        self._ledger, self._summary, self._progress = ledger, summary, progress
-        self._places = [place for place in summary.folders if place.label]
-        self._found = Findings(scanned={place.mailbox.address for place in self._places})
+    seen: Observation
+    place: Place
+    source: str
+
+
+@dataclass
+class Findings:
+    """What a scan saw."""
+
+    began: float
+    copies: list[Found] = field(default_factory=list)
+    # What lay in each folder before, by address and name.
+    earlier: dict[str, dict[str, Observation]] = field(default_factory=dict)
+    listed: set[str] = field(default_factory=set)  # the folders that were listed to their end
+    roles: set[str] = field(default_factory=set)  # of the folders
+    records: dict[bytes, Record] = field(default_factory=dict)  # as they were before
+    counts: Counter[str] = field(default_factory=Counter)  # messages, by folder path
+    skipped: Counter[str] = field(default_factory=Counter)  # by cause
+    problems: list[tuple[str, str]] = field(default_factory=list)  # source and cause
+
+
+def copy_at(place: Place, entry: Entry, identity: bytes, route: int | None) -> Observation:
+    """Return the observation of a copy. One that is marked as deleted is as good as in Trash."""
+    flags = entry.flags or Flags.NONE
+    is_deleted = bool(flags & Flags.DELETED)
+    return Observation(
+        identity,
+        Kind.SEEN,
+        place.mailbox.address,
+        entry.name,
+        Role.TRASH if is_deleted else place.role,
+        "" if is_deleted else place.teaches,
+        place.is_inbox,
+        flags & ~(Flags.JUNK | Flags.NOT_JUNK) if place.sorts else flags,
+        entry.signature,
+        route,
+        min(entry.delivered or time.time(), time.time()),
+    )
+
+
+class Scan:
+    """One pass over some folders. Unless it `learns`, it reads mail only to identify it."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        places: list[Place],
+        progress: Progress = no_progress,
+        *,
+        learns: bool = True,
+    ) -> None:
+        self._ledger, self._progress, self._learns = ledger, progress, learns
+        self._places = [place for place in places if place.label]
+        self._found = Findings(
+            time.time(), listed={place.mailbox.address for place in self._places}
+        )
+        self._found.roles = {place.role for place in self._places}
         self._total = total_size(place.mailbox for place in self._places)
+        self._unstored: list[tuple[Digest, Observation]] = []
 
     def run(self, jobs: int | None) -> Findings:
-        """Add the messages that the ledger lacks, as yet without labels."""
-        student = Student()
+        """Store what is read of new mail. Where it all lies is for `settle` to record."""
+        digester = Digester(self._ledger.noted("secret"))
+        digest = digester.tokenized if self._learns else digester.identified
 
-        def study(number: int, mail: Mail) -> tuple[Lesson | Letter, Flags]:
-            read = note if self._places[number].is_sent else student.study
-            return read(checked_mail(mail.data)), mail.flags
+        def read(number: int, mail: Mail) -> tuple[Digest, Flags]:
+            is_sent = self._places[number].role == Role.SENT
+            return (digester.sent if is_sent else digest)(checked_mail(mail.data)), mail.flags
 
-        lessons: list[tuple[Lesson, Entry]] = []
-        mailboxes = [place.mailbox for place in self._places]
-        for number, entry, outcome in read_each(study, mailboxes, self._unknown(), jobs):
-            place = self._places[number]
-            if isinstance(outcome, MailError):
-                self._count(place, str(outcome))
-                self._summary.problems.append((entry.source, str(outcome)))
-                if entry.problem and not entry.name:
-                    self._found.scanned.discard(place.mailbox.address)
-                continue
-            read, flags = outcome
-            is_live = self._saw(place, entry._replace(flags=flags), read.identity)
-            if isinstance(read, Lesson):
-                lessons.append((read, entry))
-                _prepare_to_fit()
-            elif is_live:
-                self._found.letters.append(read)
-            if len(lessons) >= _COMMIT_MESSAGES:
-                remember(self._ledger, lessons)
-                lessons = []
-        remember(self._ledger, lessons)
+        mailboxes, is_finished = [place.mailbox for place in self._places], False
+        try:
+            for number, entry, outcome in read_each(read, mailboxes, self._unknown(), jobs):
+                self._take(self._places[number], entry, outcome)
+                if len(self._unstored) >= _COMMIT_MESSAGES:
+                    self._store(is_finished=False)
+            is_finished = True
+        finally:
+            self._store(is_finished=is_finished)
         return self._found
 
     def _unknown(self) -> Iterator[Listed]:
         """Yield the messages that must be read, and note the others as seen."""
-        records = self._ledger.records()
-        by_folder: dict[str, dict[str, Copy]] = defaultdict(dict)
-        for copy in self._ledger.copies():
-            if copy.is_there:
-                by_folder[copy.folder][copy.name] = copy
+        self._found.records = self._ledger.records()
         for number, place in enumerate(self._places):
-            copies = by_folder[place.mailbox.address]
+            address = place.mailbox.address
+            copies = self._found.earlier[address] = self._ledger.observations.copies(address)
             known = {
-                name: copy.signature if _is_usable(copy, records.get(copy.identity), place) else ""
+                name: copy.signature if self._is_read_already(copy, place) else ""
                 for name, copy in copies.items()
             }
             for entry in place.mailbox.entries(known):
-                if cause := policy.why_unlearnable(entry.flags):
-                    self._count(place, cause)
-                elif place.mailbox.is_unchanged(entry, known.get(entry.name)):
-                    copy = copies[entry.name]
-                    listed = entry._replace(flags=copy.flags) if entry.flags is None else entry
-                    self._saw(place, listed, copy.identity)
+                if place.mailbox.is_unchanged(entry, known.get(entry.name)):
+                    self._saw_again(place, entry, copies[entry.name])
+                elif entry.flags and entry.flags & Flags.DRAFT:
+                    self._count(place, "draft")
                 else:
                     yield number, entry
 
-    def _saw(self, place: Place, entry: Entry, identity: bytes) -> bool:
-        """Note a message, and return whether it can be learned."""
-        cause = policy.why_unlearnable(entry.flags)
-        self._count(place, cause)
-        folder, label = place.mailbox.address, place.label or ""
-        copy = Copy(folder, entry.name, entry.signature, identity, label, entry.flags)
-        if not cause and place.is_sent:
-            self._found.sent.append(copy)
-        elif not cause:
-            self._found.sightings[identity].append(Sighting(copy, place, entry.source))
-        return not cause
+    def _is_read_already(self, copy: Observation, place: Place) -> bool:
+        """Tell whether the ledger holds all that reading this copy again would give."""
+        record = self._found.records.get(copy.identity)
+        if not record or copy.flags is None:
+            return False
+        if place.role == Role.SENT:
+            return bool(record.recipients)
+        return not self._learns or record.tokenizer in (tokenizer.VERSION, RETIRED)
 
-    def _count(self, place: Place, why_skipped: str | None) -> None:
-        if why_skipped:
-            self._summary.skipped[why_skipped] += 1
-        self._summary.found[place.mailbox.path] += 1
+    def _take(self, place: Place, entry: Entry, outcome: tuple[Digest, Flags] | MailError) -> None:
+        if not isinstance(outcome, MailError):
+            digest, flags = outcome
+            seen = copy_at(place, entry._replace(flags=flags), digest.identity, digest.route)
+            if flags & Flags.DRAFT:
+                self._count(place, "draft")
+            else:
+                self._saw(place, seen, entry.source)
+                self._unstored.append((digest, seen))
+            if digest.keys:
+                _prepare_to_fit()
+            return
+        self._count(place, str(outcome))
+        if place.role != Role.TRASH:
+            self._found.problems.append((entry.source, str(outcome)))
+        # What could not be read has not gone.
+        self._found.earlier[place.mailbox.address].pop(entry.name, None)
+        if entry.problem and not entry.name:
+            self._found.listed.discard(place.mailbox.address)
+
+    def _saw_again(self, place: Place, entry: Entry, old: Observation) -> None:
+        flags = old.flags if entry.flags is None else entry.flags
+        listed = entry._replace(flags=flags, delivered=old.delivered)
+        self._saw(place, copy_at(place, listed, old.identity, old.route), entry.source)
+
+    def _saw(self, place: Place, seen: Observation, source: str) -> None:
+        self._count(place, "deleted" if seen.role != place.role else "")
+        self._found.copies.append(Found(seen, place, source))
+
+    def _count(self, place: Place, why_skipped: str) -> None:
+        if why_skipped and place.role != Role.TRASH:
+            self._found.skipped[why_skipped] += 1
+        self._found.counts[place.mailbox.path] += 1
         self._progress(1, self._total)
+
+    def _store(self, *, is_finished: bool) -> None:
+        """Keep what has been read, so that a run which is cut off need not fetch it again."""
+        unstored, self._unstored = self._unstored, []
+        if unstored:
+            with self._ledger.changing():
+                recording.store(self._ledger, [(each, seen.delivered) for each, seen in unstored])
+                self._ledger.observations.add(
+                    seen._replace(kind=Kind.FETCHED, time=self._found.began)
+                    for _digest, seen in unstored
+                    if not is_finished and seen.name
+                )
 
 
 @cache
@@ -110,48 +188,3 @@ def _prepare_to_fit() -> None:
     """Load what the fit will need while the workers are still reading."""
     import_module("spamnb.training.fitting")
     prior.counts()
-
-
-def _is_usable(copy: Copy, record: Record | None, place: Place) -> bool:
-    """Tell whether the ledger holds all that reading this copy again would give."""
-    if record and not place.is_sent:
-        return record.tokenizer == tokenizer.VERSION and copy.flags is not None
-    return copy.label == place.label  # it has left the ledger, which is full, and stays out
-
-
-def remember(ledger: Ledger, lessons: list[tuple[Lesson, Entry]]) -> None:
-    """Put messages that have been read into the ledger. Those that it knows keep their labels."""
-    if not lessons:
-        return
-    with ledger.changing():
-        words: dict[int, bytes] = {}
-        is_changed, now = False, int(time.time())
-        for lesson, entry in lessons:
-            words |= lesson.words
-            new = lesson.record(min(entry.delivered or now, now))
-            new = new._replace(verdict=ledger.verdict(lesson.identity) or new.verdict)
-            if (old := ledger.record(lesson.identity)) is None:
-                ledger.put(new, lesson.keys)
-                continue
-            old = old._replace(verdict=old.verdict or new.verdict)
-            if _improves(ledger, lesson, old):
-                is_changed |= old.label is not None
-                old = old._replace(arrived=new.arrived, tokenizer=new.tokenizer, author=new.author)
-                ledger.put(old, lesson.keys)
-            else:
-                ledger.put(old)
-        ledger.add_words(words)
-        if is_changed:
-            ledger.advance()
-
-
-def _improves(ledger: Ledger, lesson: Lesson, record: Record) -> bool:
-    """Tell whether this reading of a known message should replace the stored one.
-
-    Copies that took different routes have different tokens. The one with the fewest is kept, so
-    that the model does not depend on which came first.
-    """
-    stored = ledger.keys(record)
-    if stored is None or record.tokenizer != tokenizer.VERSION:
-        return True
-    return (len(lesson.keys.values), lesson.keys.values) < (len(stored.values), stored.values)

@@ -1,13 +1,14 @@
-"""Testing guessed labels against the rest of the mail."""
+"""Testing presumed labels, and folders whose names say nothing, against the rest of the mail."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from spamnb import prior
 from spamnb.bayes import formula
 from spamnb.bayes.fit import Fit, fit
 from spamnb.bayes.model import Example, Keys
 from spamnb.bayes.scorer import SpamScorer
-from spamnb.labels import SPAM_CLASSES
+from spamnb.labels import SPAM_CLASSES, Basis, Label
+from spamnb.mailboxes.roles import Place
 from spamnb.settings import Settings
 from spamnb.storage.ledger import Record
 from spamnb.tokens.fields import weighing
@@ -17,17 +18,70 @@ ENOUGH_HAM = 200  # with less that is certain, the likeliest guesses must stand 
 PLAINLY_HAM = -2.0  # the log-odds at which they do
 CONTRADICTED = formula.logit(Settings().spam_cutoff)
 UNSURE_FOR_EACH_SURE = 0.2  # where there is spam that the judge is sure of, there is this much more
+_JUDGED_IN_FOLDER = 200
+_LEAST_SPAM = 3  # fewer in a folder may well be rescued mail
+_EMPTIED_JUNK = 20  # so many at once are no rescue, whatever else the folder holds
 
 KeysOf = Callable[[Record], Keys | None]
 
 
-def left_out(records: Iterable[Record], keys_of: KeysOf) -> set[bytes]:
-    """Return the ledger's guesses that are not to be learned."""
-    certain: list[Record] = []
-    guessed: list[Record] = []
+def left_out(
+    records: Iterable[Record], keys_of: KeysOf, is_protected: Callable[[Record], bool]
+) -> set[bytes]:
+    """Return the messages whose presumed labels are not to be learned.
+
+    Those are unread mail in the Inbox that looks like spam, and the mail of a protected sender
+    that another filter has put in Junk.
+    """
+    certain, presumed = _by_certainty(records)
+    misfiled = {
+        record.identity
+        for record in certain
+        if record.basis == Basis.PRESUMED and is_protected(record)
+    }
+    certain = [record for record in certain if record.identity not in misfiled]
+    return misfiled | contradicted(certain, presumed, keys_of)
+
+
+def _by_certainty(records: Iterable[Record]) -> tuple[list[Record], list[Record]]:
+    """Set the presumed ham apart from the rest of the learned mail."""
+    both: tuple[list[Record], list[Record]] = [], []
     for record in records:
-        (guessed if record.is_guess and not record.corrected else certain).append(record)
-    return contradicted(certain, guessed, keys_of)
+        if record.learned_as:
+            both[(record.label, record.basis) == (Label.HAM, Basis.PRESUMED)].append(record)
+    return both
+
+
+def folders_of_spam(
+    inside: Mapping[Place, list[Record]], records: Mapping[bytes, Record], keys_of: KeysOf
+) -> list[Place]:
+    """Return those of the folders that hold mostly spam, by the mail of all other folders."""
+    inside = {place: found for place, found in inside.items() if len(found) >= _LEAST_SPAM}
+    in_question = {record.identity: record for found in inside.values() for record in found}
+    certain, presumed = _by_certainty(r for key, r in records.items() if key not in in_question)
+    # If Junk was emptied into the folder, the rest may know too little spam to judge by.
+    junked = [record for record in in_question.values() if record.label == Label.SPAM]
+    if len(junked) > sum(record.label == Label.SPAM for record in certain):
+        certain += junked
+    samples = {
+        place: (
+            found[:_JUDGED_IN_FOLDER],
+            [record for record in found if record.label != Label.HAM][:_JUDGED_IN_FOLDER],
+        )
+        for place, found in inside.items()
+    }
+    judged = {record for pair in samples.values() for sample in pair for record in sample}
+    spam = contradicted(sorted(certain), sorted(judged.union(presumed)), keys_of) if judged else ()
+
+    def is_mostly_spam(sample: list[Record], least: int) -> bool:
+        count = sum(record.identity in spam for record in sample)
+        return count >= least and 2 * count > len(sample)
+
+    return [
+        place
+        for place, (whole, new) in samples.items()
+        if is_mostly_spam(whole, _LEAST_SPAM) or is_mostly_spam(new, _EMPTIED_JUNK)
+    ]
 
 
 def contradicted(

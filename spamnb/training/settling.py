@@ -1,216 +1,212 @@
-"""After a run has read its mail: putting the policy's labels and places into the ledger."""
+"""After a scan: recording which copies have come, changed and gone since the last one."""
 
+import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
-from spamnb.judging.classifier import Result
-from spamnb.labels import Label
-from spamnb.mailboxes.discovery import still_exists
+from spamnb.labels import Basis, Label, Role, Verdict
+from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.files import STDIN
 from spamnb.mailboxes.roles import Place
 from spamnb.settings import DAY
-from spamnb.storage.ledger import Copy, Ledger, Record
-from spamnb.training import policy
-from spamnb.training.policy import Run, Sighting
-from spamnb.training.study import Letter
+from spamnb.storage.ledger import Ledger, Record
+from spamnb.storage.observations import Kind, Observation
+from spamnb.training import policy, recording
+from spamnb.training.recording import History
+from spamnb.training.scan import Findings, Found
 
-_JUDGED_IN_FOLDER = 200
-_LEAST_SPAM = 3  # fewer in a folder may well be rescued mail
-_EMPTIED_JUNK = 20  # so many at once are no rescue, whatever else the folder holds
-
-
-@dataclass
-class Summary:
-    """Every message found counts under exactly one of new, relabelled, known, waiting, skipped."""
-
-    folders: list[Place] = field(default_factory=list)
-    found: Counter[str] = field(default_factory=Counter)  # messages, by folder path
-    new: int = 0
-    relabelled: int = 0
-    known: int = 0
-    waiting: int = 0  # lying where our own verdict sent it
-    skipped: Counter[str] = field(default_factory=Counter)  # by cause
-    problems: list[tuple[str, str]] = field(default_factory=list)  # source and cause
-    conflicts: list[str] = field(default_factory=list)  # sources found under two labels
-    held: list[Place] = field(default_factory=list)  # folders without a role that seem to hold spam
-    corrections_kept: int = 0
-    guessed: int = 0  # unread in the Inbox, and taken for ham
-    left_out: int = 0  # those of them that the rest of the mail contradicts
-    unlearned: int = 0  # deleted soon after we had doubted them
-    disputed: int = 0  # labels that disagree with the model, if they are many and that is news
-    retired: int = 0
-    class_sizes: dict[str, int] = field(default_factory=dict)
-    # For a single message: its result before and after, where there was a model to give one.
-    before: Result | None = None
-    after: Result | None = None
+FILING_LASTS = 60 * DAY  # Junk may be empty, so an earlier sight of our spam in it counts this long
+FILED_FOR_EACH_RESCUE = 4  # with more of our spam in the Inbox than this allows, nothing files it
+RESCUES_WHILE_EMPTY = 3
+_FEWEST_TO_RENAME = 3  # fewer messages may as well have been moved one by one
+_PLACED = (Kind.SEEN, Kind.MOVED)
 
 
-@dataclass
-class Findings:
-    """What a run saw."""
-
-    sightings: dict[bytes, list[Sighting]] = field(default_factory=lambda: defaultdict(list))
-    letters: list[Letter] = field(default_factory=list)  # newly read in Sent
-    sent: list[Copy] = field(default_factory=list)
-    scanned: set[str] = field(default_factory=set)  # the folders that were listed to their end
-
-
-def settle(ledger: Ledger, found: Findings, summary: Summary) -> None:
-    """Give every message that was seen its label, all at once."""
-    summary.held = _seem_to_hold_spam(ledger, found)
+def settle(ledger: Ledger, found: Findings, finder: Finder) -> list[Place]:
+    """Record all that a scan found, at once. Return the folders that seem to hold spam."""
+    changes = _Changes(ledger, found, finder)
+    held = changes.hold_back_spam()
     with ledger.changing():
-        records, copies, now = ledger.records(), ledger.copies(), int(time.time())
-        pairs = [
-            (s, records[i]) for i, seen in found.sightings.items() if i in records for s in seen
-        ]
-        run = Run(
-            ledger.state().generation + 1,
-            now,
-            found.scanned,
-            set(filter(still_exists, {copy.folder for copy in copies})),
-            {place.mailbox.address for place in summary.held},
-            policy.rescues(pairs, now - ledger.noted("filed") < policy.FILING_LASTS),
+        ledger.observations.drop_fetched(found.listed)
+        ledger.observations.refresh(changes.refreshed)
+        recording.write(ledger, *changes.histories())
+        if changes.shows_filing:
+            ledger.note("filed", int(time.time()) // DAY * DAY)
+    return held
+
+
+class _Changes:
+    """The difference between a scan and the ledger, as new observations."""
+
+    def __init__(self, ledger: Ledger, found: Findings, finder: Finder) -> None:
+        self._ledger, self._found, self._finder = ledger, found, finder
+        self._records = ledger.records()
+        self._others = ledger.observations.folders() - found.earlier.keys()
+        self._gone = set(filter(finder.is_gone, self._others))
+        self._rescues, self.shows_filing = self._filing()
+        self._compare()
+
+    def _record(self, identity: bytes) -> Record:
+        return self._records.get(identity) or Record(identity)
+
+    def _compare(self) -> None:
+        found = self._found
+        self._new: dict[bytes, History] = defaultdict(list)
+        self._ended: dict[bytes, History] = defaultdict(list)
+        self.refreshed: list[Observation] = []
+        earlier = [copy for folder in found.listed for copy in found.earlier[folder].values()]
+        for folder in self._gone:  # a scan of Junk alone cannot tell what became of an archive
+            copies = self._ledger.observations.copies(folder).values()
+            earlier += (copy for copy in copies if copy.role in found.roles)
+        missing = {copy.place: copy for copy in earlier if copy.is_there}
+        for seen in {each.seen.place: each.seen for each in found.copies}.values():
+            old = found.earlier[seen.folder].get(seen.name)
+            # A listing that broke off must not pass for a whole one next time.
+            seen = seen if seen.folder in found.listed else seen._replace(signature="partial")
+            if old and old.is_same_as(seen):
+                missing.pop(old.place, None)
+                self.refreshed += [seen] * (old.signature != seen.signature)
+            elif seen.folder != STDIN:
+                self._new[seen.identity].append(seen)
+                missing |= {old.place: old} if old and old.is_there else {}
+        for copy in missing.values():
+            self._ended[copy.identity].append(copy)
+        for identity, label in self._given():
+            told = Observation(identity, Kind.TOLD, label=label, basis=Basis.KEPT)
+            self._new[identity].append(told)
+
+    def _given(self) -> Iterator[tuple[bytes, str]]:
+        """Yield the messages whose label the user has just given for their whole folder."""
+        given = {each.seen.identity for each in self._found.copies if each.place.is_given}
+        labels: dict[bytes, set[str]] = defaultdict(set)
+        for seen, place, _source in self._found.copies if given else ():
+            if (
+                seen.label
+                and seen.identity in given
+                and (place.is_given or not place.is_inbox or policy.is_read(seen.flags))
+            ):
+                labels[seen.identity].add(seen.label)
+        for identity, found in labels.items():
+            record, label = self._record(identity), min(found)  # ham sorts first, and wins
+            if record.basis < Basis.KEPT or (record.basis == Basis.KEPT and record.label != label):
+                yield identity, label
+
+    def histories(self) -> tuple[dict[bytes, History], dict[bytes, History]]:
+        """Return the history of each message that has changed, before and after."""
+        before = self._ledger.observations.of(self._new.keys() | self._ended.keys())
+        after, listings = {}, dict[str, set[str]]()
+        renamed = self._renamed()
+        for identity, history in before.items():
+            # What a sweep or another run has seen of it meanwhile may be newer than what we saw.
+            times = (each.until or each.time for each in history if each.kind in _PLACED)
+            if any(recording.is_since(each, self._found.began) for each in times):
+                continue
+            new, ended = self._new[identity], self._ended[identity]
+            ended = ended + [copy for copy in history if new and self._has_left(copy, listings)]
+            new = [
+                seen._replace(is_carried=any((c.folder, seen.folder) in renamed for c in ended))
+                for seen in new
+            ]
+            if self._was_filed(history, new):
+                new = [Observation(identity, Kind.FILED, role=Role.SPAM), *new]
+            after[identity] = self._with_last_word(recording.extended(history, new, ended))
+        return before, after
+
+    def _with_last_word(self, history: History) -> History:
+        """Let this run's folders overrule a copy that lies elsewhere, as in an old backup."""
+        own = [each for each in history if not (each.is_there and each.folder in self._others)]
+        if len(own) == len(history):
+            return history
+        label, basis, *_ = policy.label(own)
+        if basis != Basis.KEPT or not label or label == policy.label(history).label:
+            return history
+        told = Observation(history[0].identity, Kind.TOLD, label=label, basis=basis)
+        return recording.extended(history, [told], [])
+
+    def _renamed(self) -> set[tuple[str, str]]:
+        """Pair each folder that has gone with the new one, if any, that holds most of its mail."""
+        pairs: set[tuple[str, str]] = set()
+        for folder in self._gone:
+            copies = self._ledger.observations.copies(folder).values()
+            now_in = Counter(
+                seen.folder
+                for copy in copies
+                for seen in self._new.get(copy.identity, ())
+                if not self._found.earlier.get(seen.folder, True) and not seen.is_inbox
+            )
+            least = max(len(copies) / 2, _FEWEST_TO_RENAME)
+            pairs.update((folder, new) for new, count in now_in.items() if count >= least)
+        return pairs
+
+    def _has_left(self, copy: Observation, listings: dict[str, set[str]]) -> bool:
+        """Tell whether a copy has left a folder on disk that this run was not given."""
+        if not copy.is_there or copy.folder not in self._others or not os.path.isabs(copy.folder):
+            return False
+        if copy.folder not in listings:
+            mailbox = self._finder.mailbox_at(copy.folder)
+            listings[copy.folder] = mailbox.names() if mailbox else set()
+        return copy.name not in listings[copy.folder]
+
+    def _was_filed(self, history: History, new: History) -> bool:
+        """Tell whether mail that we called spam at delivery was rescued before any run saw it."""
+        if not history or any(each.kind in _PLACED for each in history):
+            return False
+        kept = (each for each in new if each.kind == Kind.SEEN and each.label == Label.HAM)
+        return self._record(history[0].identity).verdict == Verdict.SPAM and any(
+            policy.is_read(each.flags) in self._rescues for each in kept
         )
-        if False in run.rescues and any(policy.is_filed(*pair) for pair in pairs):
-            ledger.note("filed", now // DAY * DAY)
-        earlier: dict[bytes, list[Copy]] = defaultdict(list)
-        for copy in copies:
-            earlier[copy.identity].append(copy)
-        is_changed = False
-        for identity, seen in found.sightings.items():
-            old = records.get(identity)
-            new = old and policy.labelled(old, seen, earlier[identity], run)
-            if new and new != old:
-                ledger.put(new)
-                records[identity], is_changed = new, True
-            _count(summary, seen, old, new, run)
-        for identity, arrived, sent in found.letters:
-            is_changed |= ledger.add_sent(identity, sent, arrived, run.generation)
-        left = _update_copies(ledger, found, earlier, records, run)
-        vanished = [records[identity] for identity in left if identity in records]
-        unwanted = [record for record in vanished if policy.is_unwanted(record, run)]
-        for record in unwanted:
-            ledger.put(record._replace(label=None, corrected=0, is_guess=False))
-        summary.unlearned = len(unwanted)
-        ledger.drop_unlabelled(delivered_before=now - policy.SOON)
-        if is_changed or unwanted:
-            ledger.advance()
+
+    def _filing(self) -> tuple[set[bool], bool]:
+        """Say whether our spam outside Junk was moved there by the user: if read, and if unread.
+
+        That is so only if something files our spam in Junk. Also say whether this run shows that.
+        """
+        filed, strays = Counter[bool](), 0
+        for seen, place, _source in self._found.copies:
+            if (record := self._record(seen.identity)).verdict == Verdict.SPAM:
+                filed[policy.is_read(seen.flags)] += seen.label == Label.SPAM
+                strays += place.is_inbox and bool(seen.label) and not record.label
+        # Someone who moves tagged spam by hand has read most of what lies in Junk.
+        proof = {True: filed.total(), False: filed[False]}
+        is_recent = time.time() - self._ledger.noted("filed") < FILING_LASTS
+        lately = {True: RESCUES_WHILE_EMPTY * is_recent, False: 0}
+        rescues = {
+            is_read
+            for is_read, count in proof.items()
+            if strays
+            <= max(lately[is_read], count and RESCUES_WHILE_EMPTY + count // FILED_FOR_EACH_RESCUE)
+        }
+        return rescues, False in rescues and bool(filed.total())
+
+    def hold_back_spam(self) -> list[Place]:
+        """Let no folder teach whose name says nothing, and that holds mostly spam."""
+        inside: dict[Place, list[Record]] = defaultdict(list)
+        for seen, place, _source in self._found.copies:
+            if place.is_guess and seen.label:
+                inside[place].append(self._record(seen.identity))
+        inside = {
+            place: sorted(records)
+            for place, records in inside.items()
+            if any(record.learned_as != Label.HAM and record.tokenizer > 0 for record in records)
+        }
+        if not inside:
+            return []
+        from spamnb.training import screening
+
+        labelled = self._records | {
+            identity: recording.with_outcome(self._record(identity), history, 0)
+            for identity, history in self.histories()[1].items()
+        }
+        held = screening.folders_of_spam(inside, labelled, self._ledger.keys)
+        if held:
+            self._found.copies = [
+                _silenced(each) if each.place in held else each for each in self._found.copies
+            ]
+            self._compare()
+        return held
 
 
-def _count(
-    summary: Summary, seen: list[Sighting], old: Record | None, new: Record | None, run: Run
-) -> None:
-    held = sum(each.copy.folder in run.held for each in seen)
-    if held:
-        summary.skipped["in a folder that seems to hold spam"] += held
-    seen = [each for each in seen if each.copy.folder not in run.held]
-    if not old or not new:
-        summary.known += len(seen)
-    elif new.label is None:
-        summary.waiting += len(seen)
-    elif seen:
-        summary.known += len(seen) - (new.label != old.label)
-        summary.new += old.label is None
-        summary.relabelled += old.label not in (None, new.label)
-        summary.guessed += new.is_guess and not new.corrected
-        if new.label != (label := policy.winning(seen).copy.label):
-            summary.corrections_kept += bool(new.corrected)
-        elif label != Label.SPAM:
-            summary.conflicts += [each.source for each in seen if each.copy.label != label]
-
-
-def _update_copies(
-    ledger: Ledger,
-    found: Findings,
-    earlier: Mapping[bytes, list[Copy]],
-    records: Mapping[bytes, Record],
-    run: Run,
-) -> set[bytes]:
-    """Record where everything lies. Return the messages that have just left their last place."""
-    old = {copy for copies in earlier.values() for copy in copies}
-    current = set(found.sent)
-    for identity, seen in found.sightings.items():
-        # A message that was forgotten during the run must not be taken for one that has left.
-        if identity in records or earlier[identity]:
-            for copy in (each.copy for each in seen if each.copy.folder != STDIN):
-                if copy.folder in run.held:  # it says nothing, so the message keeps its old label
-                    copy = copy._replace(label=_label_of(records.get(identity)))
-                current.add(copy if copy.folder in run.scanned else copy._replace(signature=""))
-    missing = {c for c in old - current if c.folder in run.scanned or c.folder not in run.existing}
-    # The last known place of a message stays, so that a later move can be told.
-    unseen = (copy for copy in missing if copy.identity not in found.sightings)
-    last = {copy for copy in unseen if copy.identity in records or ledger.verdict(copy.identity)}
-    remembered = {copy._replace(is_there=False) for copy in last}
-    ledger.change_copies(missing - remembered, (current | remembered) - old)
-    elsewhere = {copy.identity for copy in old - missing if copy.is_there}
-    return {
-        copy.identity for copy in last if copy.is_there and copy.folder in run.scanned
-    } - elsewhere
-
-
-def _label_of(record: Record | None) -> str:
-    return (record and record.label) or ""
-
-
-def _seem_to_hold_spam(ledger: Ledger, found: Findings) -> list[Place]:
-    """Return the folders without a role that have new mail, and hold mostly spam."""
-    inside: dict[Place, list[bytes]] = defaultdict(list)
-    for identity, seen in sorted(found.sightings.items()):
-        for each in seen:
-            if each.place.is_guess:
-                inside[each.place].append(identity)
-    records = ledger.records() if inside else {}
-    arrivals = {
-        place: [i for i in identities if i in records and records[i].label != Label.HAM]
-        for place, identities in inside.items()
-    }
-    samples = {
-        place: [
-            [i for i in each if i in records][:_JUDGED_IN_FOLDER] for each in (inside[place], new)
-        ]
-        for place, new in arrivals.items()
-        if new and len(inside[place]) >= _LEAST_SPAM
-    }
-    if not samples:
-        return []
-    spam = _judged(
-        ledger, records, found, {i for place in samples for i in inside[place]}, samples.values()
-    )
-    return [
-        place
-        for place, (whole, new) in samples.items()
-        if _is_mostly(spam, whole, _LEAST_SPAM) or _is_mostly(spam, new, _EMPTIED_JUNK)
-    ]
-
-
-def _is_mostly(spam: set[bytes], identities: list[bytes], least: int) -> bool:
-    count = len(spam.intersection(identities))
-    return count >= least and 2 * count > len(identities)
-
-
-def _judged(
-    ledger: Ledger,
-    records: Mapping[bytes, Record],
-    found: Findings,
-    in_question: set[bytes],
-    samples: Iterable[list[list[bytes]]],
-) -> set[bytes]:
-    """Return the sampled messages that are spam by the mail of all other folders."""
-    from spamnb.training.screening import contradicted
-
-    run = Run(1, 0, found.scanned, ())
-    others = [
-        policy.labelled(record, found.sightings.get(identity, []), [], run)
-        for identity, record in records.items()
-        if identity not in in_question
-    ]
-    certain = [record for record in others if record.label and not record.is_guess]
-    # If Junk was emptied into the folder, the rest may know too little spam to judge by.
-    junked = [records[i] for i in in_question if i in records and records[i].label == Label.SPAM]
-    if len(junked) > sum(record.label == Label.SPAM for record in certain):
-        certain += junked
-    guessed = {records[i] for sample in samples for identities in sample for i in identities}
-    guessed.update(record for record in others if record.is_guess)
-    return contradicted(sorted(certain), sorted(guessed), ledger.keys)
+def _silenced(found: Found) -> Found:
+    seen = found.seen
+    return found._replace(seen=seen._replace(label="", role=Role.SKIP)) if seen.label else found

@@ -15,7 +15,7 @@ from spamnb.errors import SpamnbError
 from spamnb.judging import models
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage import files, model_file
-from spamnb.storage.model_file import Trained, ledger_beside
+from spamnb.storage.model_file import History, Trained, ledger_beside
 from spamnb.tokens.vocabulary import Vocabulary
 from spamnb.training import store
 
@@ -33,7 +33,7 @@ def export(path: str, target: str) -> Trained:
             opened.refit()
         # Records come in the order of their hashes, so the first are a fair sample.
         messages = opened.examples(opened.ledger.records().values(), SPAM_CLASSES)
-        site = shareable(models.open_model(path, whole=True), messages)
+        site = shareable(models.open_model(path), messages)
     with files.locked(os.path.dirname(target)), files.replacing(target, 0o644) as file:
         model_file.write(file, site)
     return site
@@ -61,4 +61,8 @@ def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
     common = {
         word: counts for word, counts in vocabulary.frequencies().items() if sum(counts) >= MINIMUM
     }
-    return Trained(only(model, shared), Vocabulary.build(common), history._replace(base=""))
+    return Trained(
+        only(model, shared),
+        Vocabulary.build(common),
+        History(history.tokenizer, history.trained_at),
+    )

@@ -6,7 +6,7 @@ run that is killed leaves a model that is merely behind, and the next run catche
 
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -18,16 +18,21 @@ from spamnb.bayes.scorer import class_scorers
 from spamnb.bayes.site import balanced, spam_scorer
 from spamnb.errors import ModelError
 from spamnb.judging import models
-from spamnb.labels import INBOX, SPAM_CLASSES, Label
+from spamnb.labels import INBOX, SPAM_CLASSES, Basis
 from spamnb.settings import Settings
 from spamnb.storage import files, model_file
 from spamnb.storage import ledger as ledger_file
 from spamnb.storage.ledger import Ledger, Record
 from spamnb.storage.model_file import History, Trained
 from spamnb.tokens import tokenizer
+from spamnb.training.correspondents import Correspondents
 
 GROWTH_BEFORE_REFIT = 1.25
 _SITE_SAMPLE = 2000
+
+
+class BlankLedgerError(ModelError):
+    """A ledger that a first run has created, and has not laid out yet."""
 
 
 @contextmanager
@@ -39,13 +44,18 @@ def opened(
     create: bool = False,
     repair: bool = False,
     checks_model: bool = True,
+    only_looking: bool = False,
+    rehearsing: bool = False,
 ) -> Iterator["Store"]:
-    """Open a model for training. `sorts` demands a kind; `repair` accepts a damaged model."""
+    """Open a model for training. `sorts` demands a kind; `repair` accepts a damaged model.
+
+    No file changes if we are `only_looking`, or `rehearsing` changes to the ledger.
+    """
     real_path, ledger_path = os.path.realpath(path), model_file.ledger_beside(path)
     has_model = os.path.exists(real_path)
     if has_model and checks_model:
         try:
-            models.open_model(path, whole=True)
+            models.open_model(path)
         except ModelError as error:
             if not repair or isinstance(error, model_file.NewerFormatError):
                 raise
@@ -60,16 +70,19 @@ def opened(
         files.make_folder(os.path.dirname(real_path))
         files.create_private(ledger_path)
     draft = Path(files.draft_of(real_path))
-    with ledger_file.opened(ledger_path) as ledger:
-        if ledger.is_blank:
+    with ledger_file.opened(
+        ledger_path, only_looking=only_looking, rehearsing=rehearsing
+    ) as ledger:
+        if not ledger.format():
             if has_model or not create:
-                raise missing
+                raise missing if has_model else BlankLedgerError(str(missing))
             ledger.create(sorts=bool(sorts))
         if sorts is not None:
             models.require_kind(path, is_sorting=ledger.state().sorts, wanted=sorts)
-        if os.path.exists(ledger_path + "-journal") or draft.exists():
+        is_littered = os.path.exists(ledger_path + "-journal") or draft.exists()
+        if is_littered and not (only_looking or rehearsing):
             with ledger.changing():  # remove what a killed run left
-                ledger.stamp_format()
+                ledger.touch()
                 draft.unlink(missing_ok=True)
         yield Store(real_path, ledger, settings)
 
@@ -80,6 +93,7 @@ class Store:
     def __init__(self, path: str, ledger: Ledger, settings: Settings) -> None:
         self.path, self.ledger, self.settings = path, ledger, settings
         self._cutoffs = f"{settings.ham_cutoff} {settings.spam_cutoff} {settings.prior}"
+        self._cutoffs += f" {settings.trusted_servers}"
         self._folder = os.path.dirname(path)
 
     def published(self) -> History | None:
@@ -88,7 +102,7 @@ class Store:
             history = model_file.read(self.path).history
         except ModelError:
             return None
-        return history if self.ledger.mark(history.stepped) == history.mark else None
+        return history if self.ledger.nonce(history.stepped) == history.nonce else None
 
     def is_behind(self) -> bool:
         """Tell whether the model differs from what a refit would give."""
@@ -100,34 +114,36 @@ class Store:
         """Tell whether single steps have added so much that a refit is due."""
         history = self.published()
         size = sum(self.class_sizes(history, history.generation).values()) if history else 0
-        return not history or size >= history.fitted_messages * GROWTH_BEFORE_REFIT
+        if not history or history.tokenizer != tokenizer.VERSION:
+            return True
+        return size >= history.fitted_messages * GROWTH_BEFORE_REFIT
 
     def class_sizes(self, history: History | None, generation: int | None = None) -> dict[str, int]:
         """Count the messages of each class that a model holds."""
         sizes = self.ledger.class_sizes(generation)
-        if history and history.left_out:
-            sizes[Label.HAM] = max(sizes.get(Label.HAM, 0) - history.left_out, 0)
+        for label, count in history.left_out.items() if history else ():
+            sizes[label] = max(sizes.get(label, 0) - count, 0)
         return sizes
 
     def retire_oldest(self) -> int:
         """Bound each class: the oldest mail leaves first, corrections last. Return how many."""
         limit = self.settings.ledger_limit
-        if max(self.ledger.class_sizes().values(), default=0) <= limit:
-            return 0
-        with self.ledger.changing():
-            by_label: dict[str, list[Record]] = defaultdict(list)
-            for record in self.ledger.records().values():
-                if record.label:
-                    by_label[record.label].append(record)
-            leaving = [
-                record.identity
-                for records in by_label.values()
-                for record in sorted(records, key=lambda r: (r.corrected, r.arrived))[:-limit]
-            ]
-            self.ledger.remove(leaving, with_copies=False)
-            self.ledger.note("limit", limit)
-            self.ledger.advance()
-        return len(leaving)
+        by_label: dict[str | None, list[Record]] = defaultdict(list)
+        for record in self.ledger.records().values() if self.ledger.is_over(limit) else ():
+            if record.tokenizer > 0 and (record.label or record.is_deleted):
+                by_label[record.label].append(record)
+        most = dict.fromkeys(by_label, limit) | {None: min(limit, ledger_file.MOST_DELETED)}
+        leaving = [
+            record
+            for label, records in by_label.items()
+            for record in sorted(records, key=lambda r: (r.corrected, r.arrived))[: -most[label]]
+        ]
+        if leaving:
+            with self.ledger.changing():
+                self.ledger.retire([record.identity for record in leaving])
+                self.ledger.note("limit", limit)
+                self.ledger.advance()
+        return sum(bool(record.label) for record in leaving)
 
     def refit(self) -> None:
         """Fit the model anew from the ledger, and publish it."""
@@ -137,10 +153,13 @@ class Store:
             state, records, words = self.ledger.state(), self.ledger.records(), self.ledger.words()
         classes: tuple[str, ...] = SPAM_CLASSES
         if state.sorts:
-            found = {record.label for record in records.values() if record.label}
+            found = {record.learned_as for record in records.values() if record.learned_as}
             classes = (INBOX, *sorted(found - {INBOX}))
-        left_out = screening.left_out(records.values(), self.ledger.keys)
-        records = {key: record for key, record in records.items() if key not in left_out}
+        correspondents = Correspondents(records.values(), self.settings)
+        left_out = screening.left_out(
+            records.values(), self.ledger.keys, correspondents.is_protected
+        )
+        doubted = Counter(records.pop(identity).label or "" for identity in left_out)
         trained, unused = fitting.build(classes, self.examples(records.values(), classes), words)
         model, site = trained.model, _site(state.base)
         if site is not None:
@@ -154,19 +173,22 @@ class Store:
             stepped=generation,
             base=state.base,
             cutoffs=self._cutoffs,
-            left_out=len(left_out),
+            left_out=dict(doubted),
+            deleted=sum(r.is_deleted and not r.label and r.tokenizer > 0 for r in records.values()),
         )
         with files.locked(self._folder):
             on_disk = self.published()
             # A run that started later may have finished first.
             if not on_disk or on_disk.generation <= generation:
-                self._publish(self._stepped(Trained(model, trained.vocabulary, history)))
+                self._publish(
+                    self._stepped(Trained(model, trained.vocabulary, history, correspondents.known))
+                )
         self._drop_words(unused, generation)
 
     def follow_corrections(self) -> None:
         """Bring the single messages trained since into the model, provisionally."""
         with files.locked(self._folder):
-            trained = model_file.read(self.path, whole=True)
+            trained = model_file.read(self.path)
             if (stepped := self._stepped(trained)) is not trained:
                 self._publish(stepped)
 
@@ -189,7 +211,8 @@ class Store:
         model = model._replace(messages=tuple(sizes.get(name, 0) for name in model.classes))
         model = self._corrected(model, _site(history.base), pending)
         history = history._replace(stepped=pending[-1].corrected, trained_at=int(time.time()))
-        return Trained(model, vocabulary, history)
+        correspondents = Correspondents(self.ledger.records().values(), self.settings)
+        return Trained(model, vocabulary, history, correspondents.known)
 
     def _corrected(self, model: Model, site: Model | None, records: list[Record]) -> Model:
         from spamnb.bayes.corrections import correct
@@ -203,21 +226,24 @@ class Store:
         return correct(model, examples, lambda own: [spam_scorer(own, site)], cutoffs)
 
     def _publish(self, trained: Trained) -> None:
-        history = trained.history._replace(mark=self.ledger.mark(trained.history.stepped) or 0)
+        history = trained.history._replace(
+            nonce=self.ledger.nonce(trained.history.stepped) or 0,
+            secret=self.ledger.noted("secret"),
+        )
         with files.replacing(self.path) as file:
-            model_file.write(file, Trained(*trained[:2], history, self.ledger.correspondents()))
+            model_file.write(file, trained._replace(history=history))
 
     def _drop_words(self, unused: set[int], generation: int) -> None:
         """Remove the words that no message has any more."""
         if unused:
             with self.ledger.changing():
                 for record in self.ledger.records().values():
-                    was_fitted = record.label and record.added <= generation and not record.is_guess
+                    was_fitted = record.basis > Basis.PRESUMED and record.added <= generation
                     if not was_fitted and (keys := self.ledger.keys(record)):
                         unused.difference_update(keys.values)
                 self.ledger.remove_words(unused)
 
 
 def _site(base: str) -> Model | None:
-    site = models.site_if_usable(base, whole=True)
+    site = models.site_if_usable(base)
     return site.model if site else None

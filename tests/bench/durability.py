@@ -58,9 +58,7 @@ def kills(count, seed):
                 continue
             tally["kills"] += 1
             tally["left the new model"] += contents(model) == new
-            is_whole = contents(model) in (old, new) and spamnb.Classifier.open(
-                model, SETTINGS, whole=True
-            )
+            is_whole = contents(model) in (old, new) and spamnb.Classifier.open(model, SETTINGS)
             is_finished = run(*job, "--model", model).returncode == 0 and contents(model) == new
             is_tidy = sorted(os.listdir(model.parent)) == ["model.ledger", "model.npz"]
             is_kept = set(records(model)) == after != before
@@ -145,7 +143,9 @@ def is_intact(raw, marked):
             is_forged = bool(colon) and name.rstrip(b" \t").lower() == b"x-spamnb"
         if not (in_head and is_forged):
             expected.append(line)
-    ours = re.search(rb"^X-Spamnb: (error|\w+; p=[01]\.\d{4})\r?\n", marked, re.MULTILINE)
+    ours = re.search(
+        rb"^X-Spamnb: (error|\w+; p=[01]\.\d{4}; tag=\w{12})\r?\n", marked, re.MULTILINE
+    )
     is_first = ours and marked.count(b"\n", 0, ours.start()) <= 1
     return bool(is_first) and marked[: ours.start()] + marked[ours.end() :] == b"".join(expected)
 

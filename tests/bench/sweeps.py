@@ -47,7 +47,7 @@ def interrupted(count, capabilities, seed=0):
     choose, tally, budget = random.Random(seed), Counter(interrupted=0, failures=0), [0]
     with common.scratch() as folder:
         folder.chmod(0o755)
-        with accounts.examine(folder, capabilities) as account, relay(account.port, budget) as port:
+        with accounts.account(folder, capabilities) as account, relay(account.port, budget) as port:
             model = folder / "model.npz"
             spamnb.train(DEMO / "Maildir", model=model, settings=spamnb.Settings())
             options = [f"imaps://user@localhost:{port}", *accounts.LOGIN, "--model", model]
@@ -95,7 +95,7 @@ def second_training(count):
                     f"cur/{number}:2,S",
                     messages[number % 28] + b"%d\n" % number,
                 )
-        with accounts.examine(folder) as account:
+        with accounts.account(folder) as account:
             for run in (1, 2):
                 options = (account.url, *accounts.LOGIN, "--model", folder / "model.npz")
                 output(
