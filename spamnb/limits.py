@@ -26,12 +26,7 @@ ENCODED_SIZE = Limit(8_000_000, "bytes of text parts")
 TEXT_SIZE = Limit(300_000, "characters of text")
 CHARACTERS = Limit(20_000, "distinct characters")
 LINKS = Limit(2_000, "distinct links")
-HTML_TAGS = Limit(12_000, "HTML tags")
-HTML_ATTRIBUTES = Limit(2_000, "characters of attribute names in one HTML tag")
-HTML_COPIES = Limit(30_000_000, "bytes of HTML that unclosed formatting could copy")
-HTML_DEPTH = Limit(120, "levels of HTML under a style sheet")
-STYLE_SIZE = Limit(300_000, "characters of CSS")
-STYLE_WORK = Limit(20_000_000, "characters of CSS, counted for each HTML tag")
+CLOSE_LOOK = Limit(700_000, "steps of styling, or more than its size allows")
 
 
 def check_size(size: int) -> None:

@@ -13,6 +13,7 @@ from spamnb.judging import models, senders
 from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.judging.senders import Effect, Standing
 from spamnb.labels import Verdict
+from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
@@ -110,10 +111,10 @@ class Classifier:
 
     def _worst_reading(self, message: Message) -> tuple[float, models.Reading, Tally]:
         """Let text that may not be shown count towards spam, and never towards ham."""
-        tallied = (
-            (each, self._scorer.tally(each.keys))
-            for each in models.readings(message, self._speller)
-        )
+        content = reader.read(message)
+        both = (content, reader.surely_shown(content) or content)
+        readings = (models.Reading(message, each, self._speller) for each in both)
+        tallied = ((each, self._scorer.tally(each.keys)) for each in readings)
         scored = ((self.prior + self._scorer.log_odds(pair[1]), *pair) for pair in tallied)
         return max(scored, key=itemgetter(0))
 

@@ -72,14 +72,6 @@ class Reading:
         self.keys = tokenizer.all_keys(self.tokens)
 
 
-def readings(message: Message, speller: Speller) -> Iterator[Reading]:
-    """Yield all that a message may show and then, if that is less, what it surely shows."""
-    content = reader.read(message)
-    yield Reading(message, content, speller)
-    if certain := content.certain():
-        yield Reading(message, certain, speller)
-
-
 def speller_for(own: Trained, site: Trained | None = None) -> Speller:
     """Return a speller that uses the words of whichever model has seen more mail."""
     models = [own.model, site.model] if site else [own.model]

@@ -9,6 +9,7 @@ from spamnb.errors import ModelError
 from spamnb.judging import models
 from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.labels import INBOX
+from spamnb.mail import reader
 from spamnb.mail.headers import Message
 from spamnb.mailboxes.roles import is_safe_class_name
 from spamnb.settings import model_path
@@ -54,7 +55,7 @@ class Sorter:
 
     def sort(self, raw: bytes) -> Sorted:
         """Return the most probable folder, or INBOX when none is probable enough."""
-        return self._sorted(next(models.readings(Message(raw), self._speller)))
+        return self._sorted(self._read(raw))
 
     def explain(self, raw: bytes) -> Contrast:
         """Return the evidence for the most probable folder against the runner-up."""
@@ -62,7 +63,7 @@ class Sorter:
 
     def examine(self, raw: bytes) -> tuple[Contrast, Seen]:
         """Return the same, with the message as it was read."""
-        reading = next(models.readings(Message(raw), self._speller))
+        reading = self._read(raw)
         result = self._sorted(reading)
         if len(result.probabilities) < 2:
             raise ModelError("the model knows no folder besides the Inbox", "file some mail first")
@@ -71,6 +72,9 @@ class Sorter:
         log_odds = scorer.log_odds(scorer.tally(reading.keys))
         evidence = gather(scorer, reading, self._vocabulary)
         return Contrast(result, winner, runner_up, log_odds, evidence), seen(scorer, reading)
+
+    def _read(self, raw: bytes) -> models.Reading:
+        return models.Reading(message := Message(raw), reader.read(message), self._speller)
 
     def _sorted(self, reading: models.Reading) -> Sorted:
         probabilities = formula.softmax(

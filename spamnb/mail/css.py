@@ -1,9 +1,10 @@
 """What a declaration does to the chance that text is seen.
 
-Text is dropped only where it is surely hidden. Anything that we do not know to be harmless makes
-it uncertain, so a trick that we have never met gains nothing.
+Anything that we do not know to be harmless puts the text in doubt, so a trick that we have never
+met gains nothing.
 """
 
+import math
 import re
 from functools import lru_cache
 from itertools import chain
@@ -15,7 +16,6 @@ Colour = tuple[float, ...]  # red, green, blue and alpha, from 0 to 1
 Declarations = dict[str, str]
 
 DOUBT = "doubt"  # our own property: something here may hide text
-MAYBE = "maybe"  # and another: a rule that may or may not apply here could also show it
 IMPORTANT = " !important"
 
 _KEYWORDS = {
@@ -32,10 +32,11 @@ _KEYWORDS = {
 _ALIASES = {"overflow-x": "overflow", "overflow-y": "overflow", "max-height": "height"}
 _FOLLOWED = frozenset(
     "color background-color background-image font-size line-height opacity".split()
-).union(_KEYWORDS, (DOUBT, MAYBE))
+).union(_KEYWORDS, (DOUBT,))
 _HARMLESS = re.compile(  # by how their names start
-    r"""mso- | -- | (?:-(?:webkit|moz|ms|o)-)? (?:
-        font-(?!size) | text-(?:align|deco|transform|size-adj|render|un|overflow|wrap|auto|justify)
+    r"""mso- | -(?!webkit-|moz-) | (?:-webkit-|-moz-)? (?:
+        nbsp-mode | print-color | border-.*-spacing | scroll | valign | bgcolor
+        | font-(?!size) | text-(?:align|deco|transform|size-adj|render|un|overflow|wrap|auto|justify)
         | vertical-align | word-(?:break|wrap) | white-space | overflow-wrap | hyphens | line-break
         | list-style | table-layout | box-sizing | float | clear | align | justify | z-index
         | flex-(?:dir|wrap) | border-(?:collapse|.*(?:radius|color|style)) | outline-(?:color|style)
@@ -81,7 +82,7 @@ _LONGEST_DECLARATION, _LONGEST_VALUE, _LONGEST_STYLE = 500, 200, 20_000
 _LEAST_OFFSET, _MOST_OFFSET = -30.0, 1000.0  # in pixels
 _LEAST_SPACING = -2.0
 _HIDDEN_PIXELS, _LEGIBLE_PIXELS = 3.0, 6.0
-_HIDDEN_CONTRAST, _LEGIBLE_CONTRAST = 0.03, 0.12
+_LEGIBLE_CONTRAST = 0.12
 _SMALL_BOX = 100.0
 
 
@@ -96,9 +97,7 @@ class Look(NamedTuple):
     is_squashed: bool = False
     is_rtl: bool = False
     is_reversed: bool = False
-    is_doubted: bool = False
-    is_removed: bool = False  # unlike the rest, no descendant can undo this
-    is_shown: bool | None = True  # the outcome, for text directly inside
+    is_shown: bool = True  # whether text directly inside surely is
 
 
 def _plain(css: str) -> str:
@@ -130,7 +129,7 @@ def _declaration(text: str) -> tuple[tuple[str, str], ...]:
     value, bang, priority = map(str.strip, value.partition("!"))
     is_balanced = text.count("(") == text.count(")") and text.count("[") == text.count("]")
     if not is_balanced or not _OPENERS.isdisjoint(text):
-        return ((MAYBE, "1"),)  # it may swallow the declarations after it
+        return ((DOUBT, "1"),)  # it may swallow the declarations after it
     if not value or priority not in ("", "important") or (bang and not priority):
         return ()
     found = {
@@ -145,8 +144,8 @@ _DECLARED = Memo(_declaration)
 
 def _longhands(name: str, value: str) -> Declarations:
     name = name if name == "max-height" else _ALIASES.get(name, name)
-    if name.startswith("--") or ("var(" in value and (name in _FOLLOWED or name == "background")):
-        return {name: value}
+    if "var(" in value and (name in _FOLLOWED or name == "background"):
+        return {DOUBT: "1"}
     if name == "background":
         paints = [
             each
@@ -166,8 +165,6 @@ def _longhands(name: str, value: str) -> Declarations:
         return {DOUBT: "1"}
     if name in _FOLLOWED:
         return {name: value}
-    if "animation" in name or name == "all":  # these can undo any other
-        return {MAYBE: "1"}
     if _HARMLESS.match(name) or (name.endswith("shadow") and value == "none"):
         return {}
     if not _GEOMETRY.fullmatch(name) or not _is_modest(name, value):
@@ -178,14 +175,14 @@ def _longhands(name: str, value: str) -> Declarations:
 def _is_modest(name: str, value: str) -> bool:
     value = re.sub(r"(?:rgb|hsl)a?\([^()]*\)", "", value)
     least = _LEAST_SPACING if name.endswith("spacing") else _LEAST_OFFSET
-    most = _MOST_OFFSET * (3 if name.startswith("max-") else 1)
+    most = math.inf if name.startswith("max-") else _MOST_OFFSET
     lengths = [_pixels(found[0], 16.0, _MOST_OFFSET) for found in _LENGTH.finditer(value)]
     is_plain = "(" not in value and "inset" not in value
     return is_plain and all(length is not None and least <= length <= most for length in lengths)
 
 
-def inherit(parent: Look, attribute: str) -> Look:
-    """Return the look of an element with this style attribute inside `parent`."""
+def inherit(parent: Look, attribute: str) -> Look | None:
+    """Return the look of an element with this style, or None if nothing in it is surely shown."""
     style = _STYLES[attribute]
     return _inherit(parent, style) if style else parent
 
@@ -194,10 +191,8 @@ def _style(attribute: str) -> frozenset[tuple[str, str]]:
     """Return what of a style changes the look. Few values are left, so few looks are worked out."""
     declared = declarations(attribute[:_LONGEST_STYLE])
     style = {name: value.removesuffix(IMPORTANT) for name, value in declared.items()}
-    if len(attribute) > _LONGEST_STYLE:
-        style[MAYBE] = "1"
     followed = {name: value for name, value in style.items() if name in _FOLLOWED}
-    if _is_clipped(style) or "background" in style or "var(" in ";".join(followed.values()):
+    if _is_clipped(style) or len(attribute) > _LONGEST_STYLE:
         followed[DOUBT] = "1"
     return frozenset(followed.items())
 
@@ -206,7 +201,7 @@ _STYLES = Memo(_style)
 
 
 @lru_cache(maxsize=1 << 12)
-def _inherit(parent: Look, declared: frozenset[tuple[str, str]]) -> Look:
+def _inherit(parent: Look, declared: frozenset[tuple[str, str]]) -> Look | None:
     style = dict(declared)
     colour = _colour(style["color"], parent.colour) if "color" in style else parent.colour
     background = _painted(parent.background, style, colour)
@@ -224,21 +219,17 @@ def _inherit(parent: Look, declared: frozenset[tuple[str, str]]) -> Look:
         is_squashed = size is None or size < (_HIDDEN_PIXELS if height[-1] in "xt%m" else 0.3)
     is_rtl = {"rtl": True, "ltr": False}.get(style.get("direction", ""), parent.is_rtl)
     is_overridden = style.get("unicode-bidi", "").endswith("override")
-    is_doubted = parent.is_doubted or own_opacity is None or DOUBT in style or MAYBE in style
-    contrast = None
+    if own_opacity is None or DOUBT in style or style.get("display") == "none":
+        return None
+    contrast = 0.0
     if colour and background:
         contrast = max(abs(colour[i] - background[i]) for i in range(3)) * colour[3] * opacity
-    is_faint = contrast is not None and contrast < _HIDDEN_CONTRAST
-    is_hidden = is_invisible or is_faint or (pixels is not None and pixels < _HIDDEN_PIXELS)
-    is_legible = (contrast or 0) >= _LEGIBLE_CONTRAST and (pixels or 0) >= _LEGIBLE_PIXELS
-    is_shown = (
-        None if is_doubted else False if is_hidden else (is_legible and not is_squashed) or None
-    )
-    is_gone = style.get("display") == "none" or opacity < _HIDDEN_CONTRAST
-    is_removed = is_gone and MAYBE not in style
+    is_legible = contrast >= _LEGIBLE_CONTRAST and (pixels or 0) >= _LEGIBLE_PIXELS
     is_reversed = is_rtl if is_overridden else parent.is_reversed
-    state = is_invisible, is_squashed, is_rtl, is_reversed, is_doubted, is_removed, is_shown
-    return Look(colour, background, pixels, opacity, *state)
+    state = is_invisible, is_squashed, is_rtl, is_reversed
+    return Look(
+        colour, background, pixels, opacity, *state, is_legible and not (is_invisible or is_squashed)
+    )
 
 
 def _is_clipped(style: Declarations) -> bool:
@@ -263,8 +254,6 @@ def _font_pixels(value: str, parent: float | None) -> float | None:
     if value.endswith(("small", "medium", "large")):
         return 16.0
     pixels = _pixels(_SIZES.get(value, value), parent, parent)
-    if pixels and value.endswith(("%", "em", "ex", "ch", "smaller")):
-        pixels = pixels if pixels < 0 else max(pixels, _HIDDEN_PIXELS)  # browsers have a minimum
     return None if pixels is None or pixels < 0 else pixels
 
 

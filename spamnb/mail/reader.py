@@ -1,18 +1,13 @@
 """Reading a message as a mail client presents it."""
 
 import re
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from spamnb import limits
 from spamnb.mail import mime
-from spamnb.mail.content import Attachment, Content
+from spamnb.mail.content import Attachment, Content, Text
 from spamnb.mail.decoding import decode_header, few_guesses
 from spamnb.mail.headers import Message
 from spamnb.mail.mime import Part
-
-if TYPE_CHECKING:
-    from spamnb.mail.html import HtmlReader
 
 _HTML, _CALENDAR = b"text/html", b"text/calendar"
 # What an attachment opens as, by its type or else by its name.
@@ -50,6 +45,27 @@ def _read(message: Message) -> Content:
     return content
 
 
+def surely_shown(content: Content) -> Content | None:
+    """Take the close look. Return None if its budget does not suffice."""
+    texts = [text for text in content.texts if text.is_certain]
+    if size := sum(len(text.page) for text in texts):
+        from spamnb.mail import budget, rendering  # plain mail need not pay for the imports
+
+        try:
+            allowed = budget.Budget(size)
+            texts = [rendering.shown(text, allowed) if text.page else text for text in texts]
+        except budget.OverBudgetError:
+            content.cut_short[limits.CLOSE_LOOK] = None
+            return None
+    shown = content.with_texts(texts)
+    shown.hidden_length = _length(content.texts) - _length(texts)
+    return shown
+
+
+def _length(texts: list[Text]) -> int:
+    return sum(len("".join(text.whole.split())) for text in texts if text.is_certain)
+
+
 def heading(message: Message) -> tuple[str, str]:
     """Return the sender and subject by which a person knows a message."""
     sender, subject = (
@@ -65,12 +81,6 @@ class _Reader:
         content.is_within(limits.ENCODED_SIZE, sum(sizes))
         self._room = limits.most_for_each(sizes, limits.ENCODED_SIZE)
 
-    @cached_property
-    def _html(self) -> "HtmlReader":
-        from spamnb.mail.html import HtmlReader  # plain mail need not pay for the import
-
-        return HtmlReader(self._content)
-
     def show(self, part: Part, *, is_certain: bool) -> bool:
         """Read what a client shows of a part, and what it offers. Return whether any is shown."""
         is_certain &= not part.is_loose
@@ -82,7 +92,7 @@ class _Reader:
             return False
         if part.is_message:
             subject = decode_header(part.children[0].headers.first(b"subject"))
-            self._content.add(b"text/plain", subject, is_certain=False)
+            self._content.texts.append(Text(b"text/plain", subject, is_certain=False))
             return self.show(part.children[0], is_certain=False)
         if part.media_type == b"multipart/alternative":
             return self._choose(part.children, is_certain=is_certain)
@@ -112,13 +122,16 @@ class _Reader:
     def open(self, part: Part, kind: bytes, *, is_certain: bool) -> bool:
         """Read one part as a kind of text. Return whether it has anything to show."""
         text = part.text(self._room)
-        if kind == _HTML:
-            return self._html.read(text, is_certain=is_certain)
         if kind == _CALENDAR:
             lines = _EVENT_TEXT.findall(text.replace("\n ", "").replace("\n\t", ""))
             text = "\n".join(lines).replace("\\n", "\n").replace("\\N", "\n").replace("\\", "")
-        self._content.add(kind, text, is_certain=is_certain)
-        return bool(text) and not text.isspace()
+        found = Text(kind, text, is_certain)
+        if kind == _HTML:
+            from spamnb.mail import html  # plain mail need not pay for the import
+
+            found = html.read(text, self._content, is_certain=is_certain)
+        self._content.texts.append(found)
+        return bool(found.links or (found.whole and not found.whole.isspace()))
 
 
 def _opened_as(part: Part) -> bytes | None:

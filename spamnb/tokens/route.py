@@ -30,18 +30,29 @@ def _senders(clause: bytes) -> tuple[list[bytes], list[bytes]]:
 _SENDERS = Memo(_senders)
 
 
+def _is_next(receiver: bytes, handed_over_by: bytes) -> bool:
+    """Tell whether a hop was written by the host that the hop above it had the message from."""
+    host = hosts.ending(receiver.lstrip().partition(b" ")[0])
+    named = _SENDERS[handed_over_by][0]
+    return not named or b"127.0.0.1" in named or host in map(hosts.ending, named)
+
+
 class Route:
     """Tells the user's own hosts from the others."""
 
     def __init__(self, headers: Headers) -> None:
         hops: list[tuple[bytes, bytes]] = []  # each Received header, before and after its "by"
         arrivals: dict[bytes, int] = {}  # the newest hop for each recipient
+        is_linked = True
         for value in headers.values.get(b"received", ()):
             # A hop by LMTP is the delivery agent's own.
             if len(hops) < _MOST_HOPS and value.find(b"LMTP") < 0:
                 line = b" " + value[:1000].partition(b";")[0].translate(_LOWER_WITHOUT_TABS)
                 sender, _, receiver = line.partition(b" by ")
-                if recipient := _RECIPIENT.search(receiver):
+                recipient = _RECIPIENT.search(receiver)
+                # A hop that does not follow on from those above it is the sender's own writing.
+                is_linked = is_linked and (not arrivals or _is_next(receiver, hops[-1][0]))
+                if recipient and is_linked:
                     arrivals.setdefault(recipient[1], len(hops))
                 hops.append((sender, receiver))
         named = addresses.addresses(headers, b"to", b"delivered-to")[:_MOST_RECIPIENTS]

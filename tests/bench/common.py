@@ -110,6 +110,12 @@ class Bogofilter:
         assert len(rows) == len(paths), "bogofilter did not answer for every message"
         return [(row[-2] == "S", float(row[-1])) for row in rows]
 
+    def classify_bytes(self, messages):
+        with scratch() as folder:
+            for number, raw in enumerate(messages):
+                (folder / str(number)).write_bytes(raw)
+            return self.classify([folder / str(number) for number in range(len(messages))])
+
     def scores(self, paths):
         """Return scores at full precision."""
         return [float(line.split()[-1]) for line in self._bulk(paths, "-TT").splitlines()]
