@@ -81,7 +81,12 @@ def as_mbox(messages):
 
 def tokens(raw, only_certain=False):
     content = reader.read(message := Message(raw))
-    found = tokens_of(View(message.headers, (reader.surely_shown(content) or content.with_texts([])) if only_certain else content))
+    found = tokens_of(
+        View(
+            message.headers,
+            (reader.surely_shown(content) or content.with_texts([])) if only_certain else content,
+        )
+    )
     return {
         name: [t.decode() for t in field] for name, field in zip(FIELD_NAMES, found, strict=True)
     }

@@ -19,16 +19,21 @@ Rated = tuple[NDArray[np.bool_], NDArray[np.float64]]
 Ratio = Callable[..., NDArray[np.float64]]  # of counts, given a function for the logarithm
 
 
-def arrays(source: Model | Table) -> tuple[KeyArray, Floats]:
+def arrays(table: Table) -> tuple[KeyArray, Floats]:
     """Return the keys, and the counts in the shape (tokens, classes)."""
-    keys, counts, width = source.table if isinstance(source, Model) else source
+    keys, counts, width = table
     return np.asarray(keys, np.uint64), np.asarray(counts, np.float32).reshape(-1, width)
 
 
-def with_arrays(model: Model, keys: KeyArray, counts: Floats) -> Model:
+def rows(model: Model) -> Floats:
+    """Return each token's weighted and plain counts, side by side."""
+    return np.hstack([arrays(table)[1] for table in (model.table, model.plain)])
+
+
+def _with_arrays(model: Model, keys: KeyArray, counts: Floats, frequencies: Floats) -> Model:
     """Return the model with other keys and counts, which it shares rather than copies."""
-    flat = np.ascontiguousarray(counts).reshape(-1)
-    return model._replace(keys=keys.data, counts=flat.data)
+    flat = (np.ascontiguousarray(each).reshape(-1).data for each in (counts, frequencies))
+    return model._replace(keys=keys.data, counts=next(flat), frequencies=next(flat))
 
 
 def key_array(message: Keys) -> KeyArray:
@@ -53,24 +58,29 @@ def counts_of(table: Table, wanted: KeyArray) -> Floats:
 
 def with_room(model: Model, messages: Sequence[Keys]) -> tuple[Model, list[Rows]]:
     """Return a copy of a model with a row for every key of these messages, and each one's rows."""
-    keys, counts = arrays(model)
+    keys = arrays(model.table)[0]
     all_keys, rows = _distinct(np.concatenate([keys, *map(key_array, messages)]))
     ends = list(accumulate((len(message.values) for message in messages), initial=len(keys)))
     old_rows, *own_rows = np.split(rows, ends[:-1])
-    all_counts = np.zeros((len(all_keys), len(model.classes)), np.float32)
-    all_counts[old_rows] = counts
-    return with_arrays(model, all_keys, all_counts), own_rows
+    counts = np.zeros((2, len(all_keys), len(model.classes)), np.float32)
+    counts[0, old_rows], counts[1, old_rows] = arrays(model.table)[1], arrays(model.plain)[1]
+    return _with_arrays(model, all_keys, *counts), own_rows
 
 
 def only(model: Model, chosen: NDArray[np.bool_]) -> Model:
     """Return a copy of a model with only some of its rows."""
-    keys, counts = arrays(model)
-    return with_arrays(model, keys[chosen], counts.compress(chosen, axis=0))
+    counts = (arrays(table)[1].compress(chosen, axis=0) for table in (model.table, model.plain))
+    return _with_arrays(model, arrays(model.table)[0][chosen], *counts)
 
 
-def has_counts(counts: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the rows that hold a count. A product is many times faster than `any` on short rows."""
-    return np.asarray(counts @ np.ones(counts.shape[1], counts.dtype) > 0)
+def total(counts: Floats) -> Floats:
+    """Add up each row. A product is many times faster than `sum` on short rows."""
+    return counts @ np.ones(counts.shape[1], counts.dtype)
+
+
+def has_counts(counts: Floats) -> NDArray[np.bool_]:
+    """Mark the rows that hold a count."""
+    return total(counts) > 0
 
 
 def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
@@ -89,22 +99,28 @@ def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
     return ordered[is_first], rows.astype(np.intp)
 
 
-def by_field(
-    fields: Sequence[Field], sizes: Sequence[int], is_known: NDArray[np.bool_], ratios: NDArray[Any]
-) -> tuple[list[int], NDArray[np.float64]]:
-    """Return each field's known tokens and its sum of `ratios`, whose last axis is the tokens."""
-    starts = list(accumulate(sizes, initial=0))
-    for field, size, start in zip(fields, sizes, starts, strict=False):
-        if size and field.suspicion is not None:
-            span = ratios[..., start : start + size]
-            span[...] = formula.leaning(span, field.suspicion)
+def by_field(fields: Sequence[Field], sizes: Sequence[int], ratios: NDArray[Any]) -> NDArray[Any]:
+    """Return each field's sum of `ratios`, whose last axis is the tokens."""
+    for field, size, end in zip(fields, sizes, accumulate(sizes), strict=True):
+        if size and (field.suspicion is not None or field.never_accuses):
+            span = ratios[..., end - size : end]
+            span[...] = formula.one_sided(span, field)
+    return _sums(sizes, ratios, np.float64)
+
+
+def known_by_field(sizes: Sequence[int], is_known: NDArray[np.bool_]) -> list[int]:
+    """Count each field's known tokens."""
+    known: list[int] = _sums(sizes, is_known, np.intp).tolist()
+    return known
+
+
+def _sums(sizes: Sequence[int], values: NDArray[Any], kind: type) -> NDArray[Any]:
     # reduceat cannot take an empty span, so only the others are added up.
-    used = np.asarray(sizes).nonzero()[0]
-    first = np.array(starts)[used]
-    known, sums = np.zeros(len(sizes), np.intp), np.zeros((*ratios.shape[:-1], len(sizes)))
-    known[used] = np.add.reduceat(is_known, first, dtype=np.intp)
-    sums[..., used] = np.add.reduceat(ratios, first, axis=-1)
-    return known.tolist(), sums
+    used = (lengths := np.asarray(sizes)).nonzero()[0]
+    sums: NDArray[Any] = np.zeros((*values.shape[:-1], len(sizes)), kind)
+    starts = (lengths.cumsum(dtype=np.intp) - lengths)[used]
+    sums[..., used] = np.add.reduceat(values, starts, axis=-1, dtype=kind)
+    return sums
 
 
 class Index:
@@ -139,6 +155,13 @@ def rated(counts: Floats, ratio: Ratio) -> Rated:
     return has_counts(counts[:, 1:]), ratio(counts.T.astype(np.float64, order="C"), np.log)
 
 
+def tallied(
+    fields: Sequence[Field], sizes: Sequence[int], found: Rated
+) -> tuple[list[int], list[float]]:
+    """Return each field's known tokens and its sum of ratios."""
+    return known_by_field(sizes, found[0]), by_field(fields, sizes, found[1]).tolist()
+
+
 class Search:
     """Scores messages with numpy, working out their tokens' ratios anew."""
 
@@ -149,8 +172,7 @@ class Search:
         self, fields: Sequence[Field], message: Keys, ratio: Ratio
     ) -> tuple[list[int], list[float]]:
         """Return each field's known tokens and its sum of ratios."""
-        known, sums = by_field(fields, message.sizes, *self._rated(key_array(message), ratio))
-        return known, sums.tolist()
+        return tallied(fields, message.sizes, self._rated(key_array(message), ratio))
 
     def _rated(self, wanted: KeyArray, ratio: Ratio) -> Rated:
         return rated(rows_of(self._tables, wanted), ratio)
@@ -160,7 +182,7 @@ class RatioTable(Search):
     """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
 
     def __init__(self, tables: Sequence[Table], ratio: Ratio) -> None:
-        keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1:]))
+        keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1::2]))
         is_known, ratios = rated(rows_of(tables, keys), ratio)
         self._index, self._ratios = Index(keys[is_known]), np.append(ratios[is_known], 0.0)
 

@@ -11,10 +11,11 @@ from spamnb.bayes.model import Calibration
 Doubles = NDArray[np.float64]
 
 # How far to trust the text, and how far the headers.
-EMPHASES = np.array([(1.0, 1.0), (0.7, 1.4), (1.3, 0.6)])
+EMPHASES = np.array([(1.0, 1.0), (0.85, 1.15), (1.15, 0.85)])
+PLAIN_SHARES = np.array([0.04, 0.08, 0.16])  # of the plain counts in each ratio
 
-SLOPES = np.geomspace(0.2, 12.0, 48)  # the factors tried on each setting's scores
-USUAL_SLOPE, SLOPE_PRECISION = 2.1, 50.0  # a log-normal prior, which rules while mail is thin
+SLOPES = np.geomspace(0.5, 6.0, 48)  # the factors tried on each setting's scores
+USUAL_SLOPE, SLOPE_PRECISION = 2.05, 500.0  # a log-normal prior, which rules while mail is thin
 WRONG_LABELS = 0.005  # the share of labels taken to be mistakes
 TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
 WARM_UP = 0.25  # this share of the scores came too early to say much
@@ -30,16 +31,18 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     """Return the posterior mean of the settings, the bits that the labels cost, and the scores.
 
     `predictions` holds the scores given before each message was learned, in the shape
-    (messages, smoothings, classes, text or headers).
+    (messages, weighted or plain, classes, text or headers).
     """
+    mixes = np.stack([1 - PLAIN_SHARES, PLAIN_SHARES])
+    predictions = np.einsum("mkcp,ks->mscp", predictions, mixes)
     start = max(int(len(labels) * WARM_UP), len(labels) - _MOST_MESSAGES)
     recent, recent_labels = predictions[start:], labels[start:]
     weights = _balanced_weights(recent_labels)
     log_prior = -SLOPE_PRECISION * np.log(SLOPES / USUAL_SLOPE) ** 2 / 2
     log_posterior = np.empty((predictions.shape[1], len(EMPHASES), len(SLOPES)))
-    for smoothing, emphasis in np.ndindex(log_posterior.shape[:2]):
-        margins = _margins(recent[:, smoothing] @ EMPHASES[emphasis], recent_labels)
-        log_posterior[smoothing, emphasis] = log_prior + [
+    for mix, emphasis in np.ndindex(log_posterior.shape[:2]):
+        margins = _margins(recent[:, mix] @ EMPHASES[emphasis], recent_labels)
+        log_posterior[mix, emphasis] = log_prior + [
             (_log_likelihoods(margins * slope) * weights).sum() for slope in SLOPES
         ]
     best = log_posterior.max(axis=2)
@@ -47,12 +50,12 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     slopes = (slope_odds * SLOPES).sum(axis=2) / slope_odds.sum(axis=2)
     posterior = np.exp((best - best.max()) / TEMPERATURE)
     scaled = slopes * posterior / posterior.sum()
-    smoothing_weights = scaled.sum(axis=1) / scaled.sum()
+    mix_weights = scaled.sum(axis=1) / scaled.sum()
     scales = scaled.sum(axis=0) @ EMPHASES
-    scores = (predictions @ scales * smoothing_weights[:, None]).sum(axis=1)
+    scores = (predictions @ scales * mix_weights[:, None]).sum(axis=1)
     bits = -_log_likelihoods(_margins(scores, labels)).sum() / math.log(2)
     return (
-        Calibration(tuple(smoothing_weights.tolist()), *scales.tolist()),
+        Calibration(float(mix_weights @ PLAIN_SHARES), *scales.tolist()),
         abs(float(bits)),
         scores,
     )

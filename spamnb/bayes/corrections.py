@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from spamnb.bayes import arrays
 from spamnb.bayes.arrays import Floats
 from spamnb.bayes.model import Example, Model
@@ -29,7 +27,7 @@ def correct(
         return model
     ordered = sorted(corrections, key=lambda example: -example.label)  # ham has the last word
     model, rows = arrays.with_room(model, [example.keys for example in ordered])
-    counts, scorers = arrays.arrays(model)[1], scorers_of(model)
+    counts, scorers = arrays.arrays(model.table)[1], scorers_of(model)
     for _ in range(ROUNDS):
         changed = False
         for example, own_rows in zip(ordered, rows, strict=True):
@@ -38,22 +36,23 @@ def correct(
             counts[own_rows] = found[:, 1 : 1 + counts.shape[1]]
         if not changed:
             break
-    return arrays.only(model, arrays.has_counts(counts))
+    return arrays.only(model, arrays.has_counts(arrays.rows(model)))
 
 
 def _settle(scorers: Sequence[Scorer], example: Example, counts: Floats, cutoff: float) -> bool:
     """Add to a message's counts, most to the tokens particular to it. Say if it needed any."""
     label, (_keys, sizes) = example
-    particular = 1 / (1 + (counts @ np.array(scorers[0].weights, np.float32) / COMMON) ** 2)
+    particular = 1 / (1 + (scorers[0].weight_in(list(counts.T)) / COMMON) ** 2)
     for done, weight in enumerate(INCREMENTS):
         scores, undoubted = [0.0], [0.0]
         for scorer in scorers:
-            known, sums = arrays.by_field(scorer.fields, sizes, *arrays.rated(counts, scorer.ratio))
-            tally = Tally(sizes, known, sums.tolist())
+            tally = Tally(
+                sizes, *arrays.tallied(scorer.fields, sizes, arrays.rated(counts, scorer.ratio))
+            )
             scores.append(scorer.log_odds(tally))
             undoubted.append(sum(scorer.evidence(tally)))
         margin = LEAST_MARGIN if undoubted[label] > cutoff + MOST_EVIDENCE else MARGIN
         if scores.pop(label) - max(scores) >= max(cutoff + margin, LEAD):
             return done > 0
-        counts[:, 1 + label] += particular * weight / scorers[0].weights[1]
+        counts[:, 1 + label] += particular * weight / scorers[0].own_weight
     return True

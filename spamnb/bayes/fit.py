@@ -1,7 +1,9 @@
 """Fitting counts: each message in turn is scored, then learned by how much it surprised."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,23 +13,19 @@ from spamnb.bayes import arrays, formula
 from spamnb.bayes.arrays import Floats
 from spamnb.bayes.calibration import WARM_UP, calibrate
 from spamnb.bayes.formula import Field, Part
-from spamnb.bayes.model import NO_PRIOR, Example, Model, Table
+from spamnb.bayes.model import NO_PRIOR, Example, Keys, Model, Table
+from spamnb.bayes.scorer import Scorer, scales_of
 from spamnb.parallel import batches
 
-TOKEN_BITS = 128  # a key and two counts
-EXCHANGE_RATE = 95  # the stored bits that one bit of evidence about the labels pays for,
-REFERENCE_MESSAGES = 6000  # at this size. It falls with the square root of the mail.
+TOKEN_BITS = 160  # a key, and two counts of each kind
+EXCHANGE_RATE = 50  # the stored bits that one bit of evidence about the labels pays for,
+REFERENCE_MESSAGES, RATE_EXPONENT = 6000, 0.75  # at this size; and how it falls with more mail
 DISPUTED = 1.5  # the log-odds by which a score must go against a label
-_BLOCK_TOKENS = 1 << 20  # memory is one block, and the tokens that have counts
+_BLOCK_TOKENS = 1 << 21  # memory is one block, and the tokens that outlast it
+_USUAL_OF = 300  # the last spams, which say what is usual
 
-_USUAL_OF = 500  # the last spams, whose known shares say what is usual
-
-
-class Prediction(NamedTuple):
-    """How a message looked before it was learned."""
-
-    evidence: NDArray[np.float64]  # by smoothing, by class, of text and of headers
-    known: list[int]  # by field
+# Given a token's weighted and plain counts, side by side, says whether a model would keep it.
+IsKept = Callable[[Floats], NDArray[np.bool_]]
 
 
 class Fit(NamedTuple):
@@ -44,31 +42,43 @@ class Learner:
     """A copy of a model that learns some messages in place. Its own scores are uncalibrated."""
 
     def __init__(self, model: Model, examples: Sequence[Example]) -> None:
-        self._model, self.rows = arrays.with_room(model, [example.keys for example in examples])
-        keys, self.counts = arrays.arrays(self._model)
+        self._model, self._rows = arrays.with_room(model, [example.keys for example in examples])
+        keys, self._counts = arrays.arrays(self._model.table)
+        self._plain = arrays.arrays(self._model.plain)[1]
         self._prior = np.zeros(len(keys), np.float32)
         rows, is_there = arrays.find(keys, (prior := arrays.arrays(model.prior))[0])
         self._prior[rows[is_there]] = prior[1][is_there, 0]
         self._parts = np.eye(2)[[int(field.part == Part.HEADERS) for field in model.fields]]
         self._examples = examples
         self._totals, self._messages = list(model.totals), list(model.messages)
-        self._smoothings = np.array(formula.SMOOTHINGS, np.float32)[:, None, None]
 
-    def learn(self, number: int) -> Prediction:
-        """Score and then learn one of the messages."""
-        (label, (_keys, sizes)), rows = self._examples[number], self.rows[number]
-        fields, counts = self._model.fields, self.counts.take(rows, axis=0)
-        scaled = np.multiply(counts.T, _scales(self._totals, self._messages), order="C")
-        rival = formula.backed(scaled[0], scaled[-1], self._prior.take(rows))
-        ratios = formula.log_ratio(scaled[1:], rival, self._smoothings, np.log)
-        known, sums = arrays.by_field(fields, sizes, arrays.has_counts(counts), ratios)
-        factors = formula.evidence(fields, sizes, [1.0] * len(fields))
-        evidence = np.zeros((len(sums), len(scaled), 2))
-        evidence[:, 1:] = (sums * factors) @ self._parts
+    def learn(self, number: int) -> tuple[NDArray[np.float64], float]:
+        """Score and then learn one of the messages. Return its evidence and its weight.
+
+        The evidence has the shape (weighted or plain, classes, text or headers).
+        """
+        (label, (_keys, sizes)), rows = self._examples[number], self._rows[number]
+        fields, scales = self._model.fields, scales_of(self.model(), 0, 1.0)
+        scaled = np.empty((2, len(self._totals), len(rows)), np.float32)
+        for kind, counts in enumerate((self._counts, self._plain)):
+            factors = np.array(scales[kind].classes, np.float32)[:, None]
+            np.multiply(counts.take(rows, axis=0).T, factors, out=scaled[kind])
+        prior = np.array([[each.prior] for each in scales], np.float32) * self._prior.take(rows)
+        rival = formula.backed(scaled[:, 0], scaled[:, -1], prior)
+        sums = arrays.by_field(
+            fields, sizes, formula.log_ratio(scaled[:, 1:], rival[:, None], np.log)
+        )
+        evidence = np.zeros((2, len(self._totals), 2))
+        evidence[:, 1:] = (
+            sums * formula.evidence(fields, sizes, [1.0] * len(fields))
+        ) @ self._parts
         scores = evidence[0].sum(axis=1).tolist()
-        self._totals[label] += formula.update(self.counts, rows, label, scores)
+        if weight := formula.surprise(formula.softmax(scores)[label], len(scores)):
+            self._counts[:, label][rows] += weight
+        self._plain[:, label][rows] += 1
+        self._totals[label] += weight
         self._messages[label] += 1
-        return Prediction(evidence, known)
+        return evidence, weight
 
     def model(self) -> Model:
         """Return the model so far. It has empty rows, and its counts go on changing."""
@@ -82,42 +92,59 @@ def fit(
     prior: Table = NO_PRIOR,
 ) -> Fit:
     """Fit a model. The order matters: give the classes mixed, and always in the same way."""
-    model = Model(classes, fields, (), (), (0.0,) * len(classes), (0,) * len(classes), prior=prior)
-    frequency: Floats = np.zeros(0, np.float32)
+    width = len(classes)
+    model = Model(classes, fields, (), (), (), (0.0,) * width, (0,) * width, prior=prior)
     labels: list[int] = []
-    spam: list[tuple[Sequence[int], Sequence[int]]] = []
-    predictions = [np.zeros((0, len(formula.SMOOTHINGS), len(classes), 2))]
-    for block in _blocks(examples):
-        learner = Learner(model, block)
-        was_live = arrays.has_counts(learner.counts)
-        learned = [learner.learn(number) for number in range(len(block))]
-        predictions.append(np.array([each.evidence for each in learned]))
-        spam += [
-            (keys.sizes, each.known)
-            for (label, keys), each in zip(block, learned, strict=True)
-            if label
-        ]
+    spam: deque[tuple[Keys, float]] = deque(maxlen=_USUAL_OF)
+    predictions, dropped = [np.zeros((0, 2, width, 2))], 0
+    for block in batches(examples, lambda example: len(example.keys.values) / _BLOCK_TOKENS):
+        # What has been seen once in so much mail, and surprised nobody, will not pay its way.
+        rows = arrays.rows(model)
+        is_lasting = arrays.has_counts(rows[:, :width]) | (arrays.total(rows[:, width:]) > 1)
+        learner, dropped = (
+            Learner(arrays.only(model, is_lasting), block),
+            dropped + (~is_lasting).sum(),
+        )
+        evidence, weights = zip(*map(learner.learn, range(len(block))), strict=True)
+        predictions.append(np.array(evidence))
+        spam += [(keys, w) for (label, keys), w in zip(block, weights, strict=True) if label]
         labels += [example.label for example in block]
-        seen = np.bincount(np.concatenate(learner.rows), minlength=len(was_live)).astype(np.float32)
-        seen[was_live] += frequency
-        live = arrays.has_counts(learner.counts)
-        model, frequency = arrays.only(learner.model(), live), seen[live]
-    calibration, data_bits, scores = calibrate(
-        np.concatenate(predictions), np.array(labels, np.intp)
-    )
-    shares = [formula.known_shares(fields, *each) for each in spam[len(spam) // 2 :][-_USUAL_OF:]]
-    calibration = calibration._replace(usually_known=usual(shares))
-    keep = _evidence_bits(model, frequency) >= TOKEN_BITS
-    model = arrays.only(model, keep)._replace(calibration=calibration)
+        model = learner.model()
+    calibration, bits, scores = calibrate(np.concatenate(predictions), np.array(labels, np.intp))
+    model = model._replace(calibration=calibration)
+    is_kept = partial(_pays_its_way, model._replace(keys=(), counts=(), frequencies=()))
+    model = with_usual(model, spam, is_kept) if width == 2 else model
+    keep = is_kept(arrays.rows(model))
     leads = scores.max(axis=1, initial=0) - scores[np.arange(len(labels)), labels]
     disputed = int((leads[int(WARM_UP * len(labels)) :] > DISPUTED).sum() / (1 - WARM_UP))
-    return Fit(model, int((~keep).sum()), data_bits, scores[:, -1].tolist(), disputed)
+    dropped += (~keep).sum()
+    return Fit(arrays.only(model, keep), int(dropped), bits, scores[:, -1].tolist(), disputed)
 
 
-def usual(shares: Sequence[tuple[float, float]]) -> tuple[float, float] | None:
-    """Return the median of each known share, unless there is none to go by."""
-    whole, outside = np.median(shares or [(0, 0)], axis=0).tolist()
-    return (whole, outside) if whole and outside else None
+def with_usual(model: Model, spam: Sequence[tuple[Keys, float]], is_kept: IsKept) -> Model:
+    """Note how large a spam's fields usually are, and how much of a new one is usually known.
+
+    Each of these learned spams comes with its weight, and is taken out of the counts in turn.
+    """
+    if not spam:
+        return model
+    sizes = np.percentile([keys.sizes for keys, _weight in spam], 75, axis=0)
+    usual_sizes = tuple(np.ceil(sizes).astype(int).tolist())
+    wanted = np.concatenate([arrays.key_array(keys) for keys, _weight in spam])
+    own = np.array([(0, weight, 0, 1) for _keys, weight in spam], np.float32)
+    lengths = [len(keys.values) for keys, _weight in spam]
+    without = arrays.rows_of((model.table, model.plain), wanted) - own.repeat(lengths, axis=0)
+    is_known = np.split(is_kept(without.clip(0)), np.cumsum(lengths)[:-1])
+    shares = [
+        formula.known_shares(
+            model.fields, keys.sizes, arrays.known_by_field(keys.sizes, each), usual_sizes
+        )
+        for (keys, _weight), each in zip(spam, is_known, strict=True)
+    ]
+    whole, outside = np.median(shares, axis=0).tolist()
+    usually_known = (whole, outside) if whole and outside else None
+    calibration = model.calibration._replace(usual_sizes=usual_sizes, usually_known=usually_known)
+    return model._replace(calibration=calibration)
 
 
 def step(model: Model, examples: Sequence[Example]) -> Model:
@@ -125,22 +152,14 @@ def step(model: Model, examples: Sequence[Example]) -> Model:
     learner = Learner(model, examples)
     for number in range(len(examples)):
         learner.learn(number)
-    return arrays.only(learner.model(), arrays.has_counts(learner.counts))
+    return learner.model()
 
 
-def _blocks(examples: Iterable[Example]) -> Iterator[list[Example]]:
-    return batches(examples, lambda example: len(example.keys.values) / _BLOCK_TOKENS)
-
-
-def _scales(totals: Sequence[float], messages: Sequence[int]) -> Floats:
-    return np.array(formula.class_scales(totals, messages), np.float32)[:, None]
-
-
-def _evidence_bits(model: Model, frequency: Floats) -> Floats:
-    """Return how many stored bits each token's evidence about the labels pays for."""
-    scaled = np.multiply(
-        arrays.arrays(model)[1].T, _scales(model.totals, model.messages), order="C"
-    )
-    bits = formula.log_ratio(scaled.max(axis=0), scaled.min(axis=0), formula.SMOOTHINGS[0], np.log2)
-    rate = EXCHANGE_RATE * math.sqrt(REFERENCE_MESSAGES / max(sum(model.messages), 1))
-    return np.asarray(frequency * bits * rate, np.float32)
+def _pays_its_way(model: Model, rows: Floats) -> NDArray[np.bool_]:
+    """Mark the tokens whose evidence about the labels is worth the bits that they take."""
+    columns = [np.zeros(len(rows), np.float32), *np.ascontiguousarray(rows.T)]
+    width = len(model.classes)
+    ratios = [columns[0], *(Scorer(model, c).ratio(columns, np.log) for c in range(1, width))]
+    bits = np.ptp(ratios, axis=0) / math.log(2) * arrays.total(rows[:, width:])
+    rate = EXCHANGE_RATE * (REFERENCE_MESSAGES / max(sum(model.messages), 1)) ** RATE_EXPONENT
+    return np.asarray(bits * rate >= TOKEN_BITS)

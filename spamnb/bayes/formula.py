@@ -1,9 +1,12 @@
 """The mathematics of scoring and learning. docs/method.md gives the reasons.
 
-    ratio(t) = log P(t | spam) - log P(t | ham)                      backed, log_ratio
-    evidence = sum over fields of factor * (sum of its ratios)       evidence
-    log-odds = log prior odds + evidence + padding + doubt           padding, doubt
-    learning: counts(t, label) += surprise, for each token t         update
+    ratio(t) = log P(t | spam) - log P(t | ham)                         backed, log_ratio
+    evidence = sum over fields of factor * (sum of its ratios)          witnesses, evidence
+    log-odds = log prior odds + evidence + padding + likeness + doubt   padding, likeness, doubt
+    learning: counts(t, label) += surprise, for each token t            surprise
+
+Each token has two counts in each class: one weighted by surprise, and a plain one. Its ratio is
+a mix of the two. `make ablation` shows what each rule here is worth.
 
 A `Number` is one float in a delivery, which loads no numpy, and a whole array elsewhere.
 """
@@ -22,24 +25,23 @@ if TYPE_CHECKING:
 
 Number = TypeVar("Number", float, "NDArray[np.floating]")
 
-SMOOTHINGS = (0.4, 0.16, 1.0)  # pseudo-counts to average over; learning itself uses the first
-WEIGHT_EXPONENT = 0.7  # a class's counts shrink by this power of all the weight that it has
+SMOOTHING = 0.4  # the pseudo-count that every token has in each class
+WEIGHT_EXPONENT = 0.7  # a class's weighted counts shrink by this power of all its weight
 MESSAGE_EXPONENT = 0.5  # and by this power of its number of messages
 MOST_IMBALANCE = 12.0  # though none counts as fewer than this many times under the first class
-PRIOR_WEIGHT = 2.5  # the pseudo-count of a token that one built-in message has
+PRIOR_WEIGHT = 2.5  # the pseudo-count of a token that one built-in or deleted message has
 PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
-FIELD_SCALE = 0.8  # brings the sum near true log-odds before any calibration
-FIELD_EXPONENT = 0.65  # 0 would make a field's tokens independent witnesses, and 1 a single one
-FIELD_OFFSET = 2.0  # keeps a field of one token from counting in full
-PADDING_FROM, PADDING_FULL = 1.9, 2.4  # the evidence at which good words start and cease to count
+PRIOR_MESSAGES = 20  # among plain counts, a pseudo-count of 1 is one message in so many
+FIELD_SCALE = 0.65  # brings the sum near true log-odds before any calibration
+FIELD_EXPONENT = 0.7  # 0 would make a field's tokens independent witnesses, and 1 a single one
+PADDING_FROM = 0.5  # the other evidence at which good words start to lose their credit
+FAMILIARITY_EXPONENT = 14.0  # how fast familiarity falls as less of a message is known
+LIKENESS = 5.5  # the most that being as familiar as the usual spam adds
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
-FAMILIARITY_EXPONENT = 7.0  # how fast trust falls as less of a message is known
-LOPSIDEDNESS = 5.0  # trust is halved when the ham, squared, is only this many times the spam
-THIN_HAM = 40.0  # is added to that spam, so that a handful of ham never suffices
-THIN_SPAM = 3.0  # trust is also halved when there is only this much spam
+LOPSIDEDNESS = 7.0  # trust is halved when the ham, squared, is only this many times the spam
+ORDINARY_MAIL = 20.0  # and when the built-in good mail would get this much evidence of spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
-LEAST_CREDIBILITY = 0.1  # no label is disbelieved altogether
-NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less is not counted
+NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less gets no weight
 
 
 class Part(IntEnum):
@@ -58,28 +60,42 @@ class Field(NamedTuple):
     part: Part
     # If set, the field never favours ham, and its tokens start from this lean towards spam.
     suspicion: float | None = None
+    never_accuses: bool = False  # the reverse: it never favours spam
 
 
-def class_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
-    """Scale each class's counts, so that a large class does not win by its size.
+def weighted_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
+    """Scale each class's weighted counts, so that a large class does not win by its size.
 
     Few messages raise a class's counts, except the first's: thin ham is for `coverage`.
     """
     most, least = messages[0], messages[0] / MOST_IMBALANCE
-    sizes = [
-        WEIGHT_EXPONENT * math.log1p(total)
-        + MESSAGE_EXPONENT * math.log1p(min(max(count, least), most))
-        for total, count in zip(totals, messages, strict=True)
-    ]
-    mean = sum(sizes) / len(sizes)
-    return [math.exp(mean - size) for size in sizes]
+    return _evened(
+        [
+            WEIGHT_EXPONENT * math.log1p(total)
+            + MESSAGE_EXPONENT * math.log1p(min(max(count, least), most))
+            for total, count in zip(totals, messages, strict=True)
+        ]
+    )
 
 
-def log_ratio(
-    count: Number, rival_count: Number, smoothing: Number | float, log: Callable[[Number], Number]
-) -> Number:
+def plain_scales(messages: Sequence[int]) -> list[float]:
+    """Scale each class's plain counts to what they would be in classes of one size."""
+    return _evened(list(map(math.log1p, messages)))
+
+
+def _evened(log_sizes: list[float]) -> list[float]:
+    mean = sum(log_sizes) / len(log_sizes)
+    return [math.exp(mean - size) for size in log_sizes]
+
+
+def plain_prior_scale(messages: Sequence[int]) -> float:
+    """Scale the prior's pseudo-counts to that same size."""
+    return plain_scales(messages)[0] * (messages[0] + 1) / PRIOR_MESSAGES
+
+
+def log_ratio(count: Number, rival_count: Number, log: Callable[[Number], Number]) -> Number:
     """Return log P(token | class) - log P(token | rival), from scaled counts."""
-    return log((count + smoothing) / (rival_count + smoothing))
+    return log((count + SMOOTHING) / (rival_count + SMOOTHING))
 
 
 def positive(value: Number) -> Number:
@@ -87,9 +103,10 @@ def positive(value: Number) -> Number:
     return (value + abs(value)) / 2
 
 
-def prior_count(messages: int) -> float:
-    """Return the pseudo-count of a token that so many built-in messages have."""
-    return PRIOR_WEIGHT * math.pow(messages, PRIOR_EXPONENT)
+def prior_count(messages: Number) -> Number:
+    """Return the pseudo-count of a token that so many built-in or deleted messages have."""
+    count: Number = PRIOR_WEIGHT * messages**PRIOR_EXPONENT
+    return count
 
 
 def backed(ham: Number, spam: Number, prior: Number) -> Number:
@@ -103,17 +120,26 @@ def backed(ham: Number, spam: Number, prior: Number) -> Number:
     return made_up
 
 
-def leaning(ratio: Number, suspicion: float) -> Number:
-    """Return the ratio of a token that may not favour ham."""
-    return positive(ratio + suspicion)
+def one_sided(ratio: Number, field: Field) -> Number:
+    """Return a token's ratio in a field that may favour only one class."""
+    if field.suspicion is not None:
+        return positive(ratio + field.suspicion)
+    return -positive(-ratio) if field.never_accuses else ratio
+
+
+def witnesses(sizes: Sequence[int], known: Sequence[int], usual: Sequence[int]) -> Sequence[int]:
+    """Return how many tokens each field is taken to have.
+
+    Unknown tokens count only up to the field's usual size, so a sender cannot drown it in them.
+    """
+    return list(map(max, known, map(min, sizes, usual))) if usual else sizes
 
 
 @lru_cache(maxsize=1 << 14)
 def field_factor(field: Field, size: int) -> float:
     """Discount a field by its size: a long body is not that many independent witnesses."""
-    # One more sign of deceit must not weaken the others.
-    witnesses = size if field.suspicion is None else 0
-    return field.weight * FIELD_SCALE * math.pow(witnesses + FIELD_OFFSET, -FIELD_EXPONENT)
+    size = size if field.suspicion is None else 0  # one more sign of deceit weakens no other
+    return field.weight * FIELD_SCALE * math.pow(size + 2, -FIELD_EXPONENT)
 
 
 def evidence(fields: Sequence[Field], sizes: Sequence[int], sums: Sequence[float]) -> list[float]:
@@ -121,33 +147,54 @@ def evidence(fields: Sequence[Field], sizes: Sequence[int], sums: Sequence[float
     return list(map(mul, map(field_factor, fields, sizes), sums))
 
 
-def padding(fields: Sequence[Field], weighed: Sequence[float]) -> float:
-    """Return the credit of good words that is taken back, since the rest is plainly spam."""
+def credit(fields: Sequence[Field], weighed: Sequence[float]) -> float:
+    """Return what the body's good words take off the score."""
     pairs = zip(fields, weighed, strict=True)
-    credit = -sum(each for field, each in pairs if each < 0 and field.part == Part.WORDS)
-    plainly = (sum(weighed) + credit - PADDING_FROM) / (PADDING_FULL - PADDING_FROM)
-    return credit * min(max(plainly, 0.0), 1.0)
+    return -sum(each for field, each in pairs if each < 0 and field.part == Part.WORDS)
+
+
+def padding(total: float, credit: float) -> float:
+    """Return the credit of good words that is taken back, since the rest leans to spam."""
+    return credit * min(max(total + credit - PADDING_FROM, 0.0), 1.0)
 
 
 def known_shares(
-    fields: Sequence[Field], sizes: Sequence[int], known: Sequence[int]
+    fields: Sequence[Field], sizes: Sequence[int], known: Sequence[int], usual: Sequence[int]
 ) -> tuple[float, float]:
     """Return the share of tokens that have counts: of all, and of those outside the body."""
-    outside = [field.part > Part.STYLE for field in fields]
-    return (
-        sum(known) / max(sum(sizes), 1),
-        sum(compress(known, outside)) / max(sum(compress(sizes, outside)), 1),
+    # A field that nothing has been learned of, as after an upgrade, says nothing of a message.
+    used = list(map(bool, usual)) or [bool(field.weight) for field in fields]
+    outside = [
+        is_used and field.part > Part.STYLE for field, is_used in zip(fields, used, strict=True)
+    ]
+    whole, rest = (
+        sum(compress(known, each)) / max(sum(compress(sizes, each)), 1) for each in (used, outside)
     )
+    return whole, rest
 
 
 def familiarity(shares: Sequence[float], usual: Sequence[float]) -> float:
-    """Say, from 0 to 1, how like learned spam a message is. Padding lowers only the first share."""
+    """Say, from 0 to 1, whether as much of a message is known as of the usual spam."""
     return math.pow(min(max(map(truediv, shares, usual)), 1.0), FAMILIARITY_EXPONENT)
 
 
-def coverage(ham: int, spam: int) -> float:
-    """Say, from 0 to 1, how well so much mail shows what good mail and spam have in common."""
-    return 1 / (1 + LOPSIDEDNESS * (spam + THIN_HAM) / (ham + 2) ** 2 + THIN_SPAM / (spam + 1))
+def likeness(total: float, trust: float) -> float:
+    """Return what is added to a familiar message that leans to spam.
+
+    Most good mail is from known senders and scores far below 0, while each spam is new. So among
+    mail of familiar kinds, a slight lean is already a strong sign. Unfamiliar mail gets none of
+    this, and a sender who adds nonsense loses no more than this.
+    """
+    return LIKENESS * trust * sigmoid(total - 1)
+
+
+def coverage(ham: int, spam: int, ordinary: float) -> float:
+    """Say, from 0 to 1, how well the learned ham shows what good mail can look like.
+
+    `ordinary` is the evidence that the built-in good mail gets from the user's own counts.
+    """
+    thinness = 1 + LOPSIDEDNESS * spam / (ham + 2) ** 2 + 1 / (spam + 1)
+    return 1 / thinness / (1 + (ordinary / ORDINARY_MAIL) ** 4)
 
 
 def doubt(total: float, trust: float) -> float:
@@ -158,22 +205,12 @@ def doubt(total: float, trust: float) -> float:
 def surprise(probability: float, classes: int) -> float:
     """Return the weight of a message, given the probability that its label was given.
 
-    The model stores only what it could not predict. Between two classes, a label that it finds
-    wildly unlikely is more probably a mistake, and weighs less again, but never nothing: a few
-    such messages together must still win.
+    Between two classes, a label that seems wildly unlikely is more probably a mistake. It weighs
+    less again, down to a tenth, so that a few such messages together still win.
     """
     credibility = probability / (probability + LABEL_DOUBT * (1 - probability))
-    weight = (1 - probability) * (max(credibility, LEAST_CREDIBILITY) if classes == 2 else 1)
+    weight = (1 - probability) * (max(credibility, 0.1) if classes == 2 else 1)
     return weight if weight >= NEGLIGIBLE_WEIGHT else 0.0
-
-
-def update(
-    counts: "NDArray[np.float32]", rows: "NDArray[np.intp]", label: int, scores: Sequence[float]
-) -> float:
-    """Learn the message whose tokens lie in `rows` and got these scores. Return its weight."""
-    if weight := surprise(softmax(scores)[label], len(scores)):
-        counts[rows, label] += weight
-    return weight
 
 
 def logit(probability: float) -> float:

@@ -30,12 +30,14 @@ class Example(NamedTuple):
 class Calibration(NamedTuple):
     """What the user's own mail says about the settings."""
 
-    smoothing_weights: Sequence[float] = (1.0, 0.0, 0.0)
+    plain_share: float = 0.0  # of the plain counts in each ratio
     text_scale: float = 1.0
     header_scale: float = 1.0
     # The weights of these counts and of a site model's, when one is in use.
     own_weight: float = 1.0
     site_weight: float = 1.0
+    ordinary: float = 0.0  # the evidence of spam that these counts find in the built-in good mail
+    usual_sizes: tuple[int, ...] = ()  # of each field in spam: its upper quartile
     # The share of a new spam's tokens that it usually knows: of all, and of those outside the body.
     usually_known: tuple[float, float] | None = None
 
@@ -65,7 +67,8 @@ class Model(NamedTuple):
     classes: tuple[str, ...]
     fields: tuple[Field, ...]
     keys: Sequence[int]
-    counts: Sequence[float]  # row by row, a column for each class
+    counts: Sequence[float]  # weighted by surprise: row by row, a column for each class
+    frequencies: Sequence[float]  # likewise the plain counts, which are numbers of messages
     totals: tuple[float, ...]
     messages: tuple[int, ...]
     calibration: Calibration = Calibration()
@@ -73,5 +76,10 @@ class Model(NamedTuple):
 
     @property
     def table(self) -> Table:
-        """The user's own counts."""
+        """The weighted counts."""
         return Table(self.keys, self.counts, len(self.classes))
+
+    @property
+    def plain(self) -> Table:
+        """The plain counts."""
+        return Table(self.keys, self.frequencies, len(self.classes))

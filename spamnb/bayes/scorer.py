@@ -23,6 +23,7 @@ class Tally(NamedTuple):
     sizes: Sequence[int]
     known: Sequence[int]
     sums: Sequence[float]
+    is_unchecked: bool = False  # some of its words may be hidden, and so none earns credit
 
 
 class Share(NamedTuple):
@@ -32,19 +33,45 @@ class Share(NamedTuple):
     position: int
     log_odds: float
     from_site: float
-    counts: tuple[float, float]
+    counts: tuple[float, float]  # weighted
+    messages: tuple[int, int]
+
+
+class Reckoning(NamedTuple):
+    """The parts of a spam score."""
+
+    evidence: float
+    padding: float
+    likeness: float
+    doubt: float
+
+
+class Scales(NamedTuple):
+    """How to read one kind of count in a token's row."""
+
+    column: int  # of the first class
+    classes: list[float]
+    prior: float
+
+
+def scales_of(model: Model, column: int, weight: float) -> tuple[Scales, Scales]:
+    """Return the scales of a model's weighted and plain counts, which start at a column."""
+    weighted = [weight * each for each in formula.weighted_scales(model.totals, model.messages)]
+    plain = [weight * each for each in formula.plain_scales(model.messages)]
+    prior = weight * formula.plain_prior_scale(model.messages)
+    return Scales(column, weighted, weight), Scales(column + len(plain), plain, prior)
 
 
 class Scorer:
     """Scores class `target` against class `rival`."""
 
     def __init__(self, model: Model, target: int = 1, rival: int = 0) -> None:
-        self.tables: tuple[Table, ...] = (model.prior, model.table)  # a token's row spans them all
-        self.weights = [0.0] + [1.0] * len(model.classes)  # of each count in such a row
+        # A token's row spans them all.
+        self.tables: tuple[Table, ...] = (model.prior, model.table, model.plain)
         self.fields, self.calibration = model.fields, model.calibration
         self.messages, self.pair = model.messages, (target, rival)
-        self._scales = formula.class_scales(model.totals, model.messages)
-        self._prior_weight = 1.0
+        self.own_weight = 1.0
+        self._scales = scales_of(model, 1, 1.0)
         self._searched = 0
         self._arrays: Search | None = None
 
@@ -58,19 +85,22 @@ class Scorer:
         elif not self._arrays:
             self._arrays = RatioTable(self.tables, self.ratio)
 
-    def ratio(self, counts: Sequence[Number], log: Callable[[Number], Number]) -> Number:
-        """Return a token's log-probability ratio, averaged over the smoothings."""
-        total = counts[0] * 0.0
-        for smoothing, weight in zip(
-            formula.SMOOTHINGS, self.calibration.smoothing_weights, strict=True
-        ):
-            total += weight * formula.log_ratio(*self._scaled(counts, smoothing), smoothing, log)
+    def ratio(self, row: Sequence[Number], log: Callable[[Number], Number]) -> Number:
+        """Return a token's log-probability ratio, mixed from its weighted and plain counts."""
+        weighted, plain = (formula.log_ratio(*self._counts(row, kind), log) for kind in (0, 1))
+        total = weighted + self.calibration.plain_share * (plain - weighted)
         return (total * _GRID + 0.5) // 1 / _GRID
 
-    def _scaled(self, counts: Sequence[Number], _smoothing: float) -> tuple[Number, Number]:
-        (target, other), scales = self.pair, self._scales
-        count, rival = counts[1 + target] * scales[target], counts[1 + other] * scales[other]
-        return count, formula.backed(rival, count, counts[0] * self._prior_weight)
+    def _counts(self, row: Sequence[Number], kind: int) -> tuple[Number, Number]:
+        return self._scaled(row, self._scales[kind])
+
+    def _scaled(self, row: Sequence[Number], scales: Scales) -> tuple[Number, Number]:
+        count, rival = (row[scales.column + each] * scales.classes[each] for each in self.pair)
+        return count, formula.backed(rival, count, row[0] * scales.prior)
+
+    def weight_in(self, row: Sequence[Number]) -> Number:
+        """Return how much weight a token has in all, which is how common it is."""
+        return sum(row[2 : 1 + len(self.messages)], row[1]) * self.own_weight
 
     def tally(self, message: Keys) -> Tally:
         """Look a message's tokens up."""
@@ -81,13 +111,13 @@ class Scorer:
         if self._arrays:
             return Tally(message.sizes, *self._arrays.tally(self.fields, message, self.ratio))
         fields = list(self._search(message))
-        known = [sum(any(row[1:]) for row in counts) for counts, _ratios in fields]
-        return Tally(message.sizes, known, [sum(ratios) for _counts, ratios in fields])
+        known = [sum(any(row[1:]) for row in rows) for rows, _ratios in fields]
+        return Tally(message.sizes, known, [sum(ratios) for _rows, ratios in fields])
 
     def evidence(self, tally: Tally) -> list[float]:
         """Return the calibrated evidence of each field."""
-        weighed = formula.evidence(self.fields, tally.sizes, tally.sums)
-        return list(map(mul, weighed, self._field_scales))
+        sizes = formula.witnesses(tally.sizes, tally.known, self.calibration.usual_sizes)
+        return list(map(mul, formula.evidence(self.fields, sizes, tally.sums), self._field_scales))
 
     @cached_property
     def _field_scales(self) -> list[float]:
@@ -100,30 +130,29 @@ class Scorer:
 
     def shares(self, message: Keys) -> Iterator[Share]:
         """Yield the share of each token that has one, and of every sign of deceit."""
-        factors = self.evidence(Tally(message.sizes, known=(), sums=[1.0] * len(self.fields)))
-        for index, (found, ratios) in enumerate(self._search(message)):
-            suspicion, factor = self.fields[index].suspicion, factors[index]
-            for position, (counts, ratio) in enumerate(zip(found, ratios, strict=True)):
-                if ratio or suspicion is not None:
-                    own = counts[1 + self.pair[0]], counts[1 + self.pair[1]]
-                    from_site = factor * self._from_site(counts, suspicion)
-                    yield Share(index, position, factor * ratio, from_site, own)
+        factors = self.evidence(self.tally(message)._replace(sums=[1.0] * len(self.fields)))
+        (target, rival), plain = self.pair, self._scales[1].column
+        for index, (rows, ratios) in enumerate(self._search(message)):
+            field, factor = self.fields[index], factors[index]
+            for position, (row, ratio) in enumerate(zip(rows, ratios, strict=True)):
+                if ratio or field.suspicion is not None:
+                    counts = row[1 + target], row[1 + rival]
+                    messages = int(row[plain + target]), int(row[plain + rival])
+                    from_site = factor * self._from_site(row, field)
+                    yield Share(index, position, factor * ratio, from_site, counts, messages)
 
-    def _from_site(self, _counts: Sequence[float], _suspicion: float | None) -> float:
+    def _from_site(self, _row: Sequence[float], _field: formula.Field) -> float:
         return 0.0
 
     def _search(self, message: Keys) -> Iterator[tuple[list[tuple[float, ...]], list[float]]]:
-        """Yield each field's counts and ratios, without numpy."""
+        """Yield each field's rows and ratios, without numpy."""
         # Tokens learned from the same messages have the same counts.
         ratio = cache(partial(self.ratio, log=math.log))
         for field, span in zip(self.fields, message.spans(), strict=True):
-            counts, *others = (list(map(t.counts_of, message.values[span])) for t in self.tables)
+            rows, *others = (list(map(t.counts_of, message.values[span])) for t in self.tables)
             for more in others:
-                counts = list(map(add, counts, more))
-            ratios = list(map(ratio, counts))
-            if field.suspicion is not None:
-                ratios = [formula.leaning(each, field.suspicion) for each in ratios]
-            yield counts, ratios
+                rows = list(map(add, rows, more))
+            yield rows, [formula.one_sided(each, field) for each in map(ratio, rows)]
 
 
 class SpamScorer(Scorer):
@@ -131,21 +160,25 @@ class SpamScorer(Scorer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._coverage = formula.coverage(*model.messages)
+        self.coverage = formula.coverage(
+            model.messages[0], model.messages[1], model.calibration.ordinary
+        )
 
-    def trust(self, tally: Tally) -> tuple[float, float]:
-        """Return how familiar the message is, and how well the ham covers the spam."""
-        shares = formula.known_shares(self.fields, tally.sizes, tally.known)
-        usual = self.calibration.usually_known
-        return formula.familiarity(shares, usual) if usual else 1.0, self._coverage
+    def familiarity(self, tally: Tally) -> float:
+        """Say, from 0 to 1, whether as much of a message is known as of the usual spam."""
+        if not (usual := self.calibration.usually_known):
+            return 0.0
+        shares = formula.known_shares(self.fields, *tally[:2], self.calibration.usual_sizes)
+        return formula.familiarity(shares, usual)
 
-    def reckon(self, tally: Tally) -> tuple[float, float, float]:
-        """Return the tokens' evidence, and the shares of padding and of doubt."""
+    def reckon(self, tally: Tally) -> Reckoning:
+        """Return the tokens' evidence, and the shares of the rules."""
         weighed = self.evidence(tally)
-        total, padding = sum(weighed), formula.padding(self.fields, weighed)
-        is_sure = total + padding > formula.SURE_ENOUGH
-        trust = math.prod(self.trust(tally)) if is_sure else 1.0
-        return total, padding, formula.doubt(total + padding, trust)
+        total, credit = sum(weighed), formula.credit(self.fields, weighed)
+        padding = credit if tally.is_unchecked else formula.padding(total, credit)
+        likeness = formula.likeness(total + padding, self.familiarity(tally) * self.coverage)
+        doubt = formula.doubt(total + padding + likeness, self.coverage)
+        return Reckoning(total, padding, likeness, doubt)
 
     def log_odds(self, tally: Tally) -> float:
         """Return the sum of all shares."""

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from spamnb.bayes import formula
-from spamnb.bayes.formula import Number
-from spamnb.bayes.model import Calibration, Example, Model
-from spamnb.bayes.scorer import SpamScorer
+from spamnb.bayes.formula import SMOOTHING, Number
+from spamnb.bayes.model import Example, Model
+from spamnb.bayes.scorer import SpamScorer, scales_of
 
 STRENGTH = 4.0  # the most that a site's counts of one token add up to
 LEVEL_LEAD = 3.0  # the user's bits include those spent before there was anything to know
@@ -14,6 +14,7 @@ SITE_BITS, OWN_BITS = 0.2, 3.0  # added to each side, so that a few messages dec
 SHARPNESS = 3.0  # how fast the one that predicts worse fades
 LEAST_OWN_WEIGHT = 0.03  # the user's counts always say something
 MESSAGES_TO_OVERTURN = 2.0  # of the rarer class, before the site may fall below half
+_SITE_COLUMN = 5  # in a token's row, after the prior's count and the user's four
 
 
 class SiteScorer(SpamScorer):
@@ -21,43 +22,52 @@ class SiteScorer(SpamScorer):
 
     def __init__(self, model: Model, site: Model) -> None:
         super().__init__(model)
-        self.tables, own = (*self.tables, site.table), model.calibration
-        self.weights = [0.0] + [own.own_weight] * 2 + [own.site_weight] * 2
-        self._prior_weight, self._site_weight = own.own_weight, own.site_weight
-        site_scales = formula.class_scales(site.totals, site.messages)
-        self._site_scales = [scale * own.site_weight for scale in site_scales]
-        self._scales = [scale * own.own_weight for scale in self._scales]
+        self.tables, own, theirs = (
+            (*self.tables, site.table, site.plain),
+            model.calibration,
+            site.calibration,
+        )
+        self.own_weight, self._site_weight = own.own_weight, own.site_weight
+        self._scales = scales_of(model, 1, own.own_weight)
+        self._site_scales = scales_of(site, _SITE_COLUMN, own.site_weight)
         pairs = zip(model.messages, site.messages, strict=True)
         self.messages = tuple(ours + math.ceil(own.site_weight * others) for ours, others in pairs)
         share = own.site_weight / (own.site_weight + own.own_weight) if any(model.messages) else 1
 
-        def mix(mine: float, theirs: float) -> float:
-            return (1 - share) * mine + share * theirs
+        def mix(mine: float, others: float) -> float:
+            return (1 - share) * mine + share * others
 
         # A site that predicts the user's mail badly does not make up for their having little.
-        self._coverage = 1 / mix(1 / self._coverage, 1 / formula.coverage(*self.messages))
-        self.calibration = Calibration(
-            tuple(map(mix, own.smoothing_weights, site.calibration.smoothing_weights)),
-            mix(own.text_scale, site.calibration.text_scale),
-            mix(own.header_scale, site.calibration.header_scale),
+        together = formula.coverage(
+            self.messages[0], self.messages[1], mix(own.ordinary, theirs.ordinary)
         )
-        usual = [each.calibration.usually_known for each in (model, site)]
-        if (mine := usual[0] or usual[1]) and (theirs := usual[1] or usual[0]):
-            mixed = mix(mine[0], theirs[0]), mix(mine[1], theirs[1])
-            self.calibration = self.calibration._replace(usually_known=mixed)
+        self.coverage = 1 / mix(1 / self.coverage, 1 / together)
+        leading = own if share < 0.5 and own.usually_known else theirs
+        self.calibration = leading._replace(
+            plain_share=mix(own.plain_share, theirs.plain_share),
+            text_scale=mix(own.text_scale, theirs.text_scale),
+            header_scale=mix(own.header_scale, theirs.header_scale),
+        )
+        if (mine := own.usually_known) and (others := theirs.usually_known):
+            # Both sets of counts make tokens known, so more is usual than with either.
+            usual = max(mine[0], others[0]), max(mine[1], others[1])
+            self.calibration = self.calibration._replace(usually_known=usual)
 
-    def _scaled(self, counts: Sequence[Number], smoothing: float) -> tuple[Number, Number]:
-        spam, ham = super()._scaled(counts, smoothing)
-        site_ham, site_spam = counts[3] * self._site_scales[0], counts[4] * self._site_scales[1]
-        site_ham = formula.backed(site_ham, site_spam, counts[0] * self._site_weight) + smoothing
-        site_spam = site_spam + smoothing
+    def _counts(self, row: Sequence[Number], kind: int) -> tuple[Number, Number]:
+        spam, ham = super()._counts(row, kind)
+        site_spam, site_ham = (n + SMOOTHING for n in self._scaled(row, self._site_scales[kind]))
         # The same ratio in a bounded sum. The smoothing is added back by the formula.
         bound = STRENGTH / (formula.positive(site_ham + site_spam - STRENGTH) + STRENGTH)
-        return spam + site_spam * bound - smoothing, ham + site_ham * bound - smoothing
+        return spam + site_spam * bound - SMOOTHING, ham + site_ham * bound - SMOOTHING
 
-    def _from_site(self, counts: Sequence[float], suspicion: float | None) -> float:
-        ratio = self.ratio((counts[0], 0.0, 0.0, *counts[3:]), math.log)
-        return ratio if suspicion is None else formula.leaning(ratio, suspicion)
+    def weight_in(self, row: Sequence[Number]) -> Number:
+        """Count the site's weight too."""
+        at_site = row[_SITE_COLUMN] + row[_SITE_COLUMN + 1]
+        return super().weight_in(row) + at_site * self._site_weight
+
+    def _from_site(self, row: Sequence[float], field: formula.Field) -> float:
+        alone = (row[0], *[0.0] * (_SITE_COLUMN - 1), *row[_SITE_COLUMN:])
+        return formula.one_sided(self.ratio(alone, math.log), field)
 
 
 def spam_scorer(model: Model, site: Model | None) -> SpamScorer:

@@ -210,7 +210,7 @@ def described(reason: Reason) -> str:
     if reason.kind == Kind.TRICK and check in _CHECKS:
         return f"{_CHECKS[check]} {'failed' if 'fail' in result else 'gave no answer'}"
     name = reason.name.replace("cut short: over", "not read in full: it has over")
-    if name in (classifier.UNFAMILIAR, classifier.THIN_HAM):
+    if name in (classifier.THIN_HAM,):
         return f"caution, since {name}"
     return _TRICKS.get(name, name) or _NAMES[reason.kind] + _DETAILS.get(reason.kind, "")
 

@@ -14,17 +14,22 @@ from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.judging.senders import Effect, Standing
 from spamnb.labels import Verdict
 from spamnb.mail import reader
+from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
 
 LEAST_SPAM = 10  # with less learned, new spam looks like ham, so nothing is called ham
 WORTH_PRELOADING = 100  # messages that are about to be shared out between processes
-UNFAMILIAR = "it is unlike the spam learned so far"
-THIN_HAM = "too little mail has been learned so far"
+THIN_HAM = "too little good mail has been learned to be sure"
+LIKENESS = "it is of a kind that you get often, and no good mail of that kind leans to spam"
 PADDING = "good words do not count in what is otherwise spam"
+_CHEAP_PAGES = 5000  # characters of HTML, at which the close look costs next to nothing
 _POSING = 2.0  # the log-odds that posing as a known sender adds
 _RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
+_PLAINLY_HAM, _PLAINLY_SPAM = -3.0, 5.0
+
+_Scored = tuple[float, models.Reading, Tally]
 
 
 class Result(NamedTuple):
@@ -86,7 +91,7 @@ class Classifier:
     def judge(self, message: Message) -> tuple[Result, Standing | None]:
         """Return the verdict on a message, and any rule about its sender."""
         standing = senders.standing(message, self._senders, self.settings)
-        return self._result(self._worst_reading(message)[0], standing), standing
+        return self._result(self._worst_reading(message, standing)[0], standing), standing
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
@@ -94,29 +99,46 @@ class Classifier:
 
     def examine(self, raw: bytes) -> tuple[Explanation, Seen]:
         """Return the same, with the message as it was read."""
-        log_odds, reading, tally = self._worst_reading(message := Message(raw))
-        standing = senders.standing(message, self._senders, self.settings)
+        standing = senders.standing(message := Message(raw), self._senders, self.settings)
+        log_odds, reading, tally = self._worst_reading(message, standing)
         result = self._result(log_odds, standing)
         ruled = result.log_odds - log_odds
         evidence = [Evidence(standing.reason, standing.rule, ruled)] if standing else []
-        _total, padding, doubt = self._scorer.reckon(tally)
-        familiarity, coverage = self._scorer.trust(tally)
-        why = UNFAMILIAR if familiarity <= coverage else THIN_HAM
-        named = Evidence(PADDING, "padding", padding), Evidence(why, "doubt", doubt)
-        evidence += [piece for piece in named if piece.log_odds] + gather(
-            self._scorer, reading, self._vocabulary
+        _total, *shares = self._scorer.reckon(tally)
+        named = map(
+            Evidence, (PADDING, LIKENESS, THIN_HAM), ("padding", "likeness", "doubt"), shares
         )
+        evidence += [piece for piece in named if piece.log_odds]
+        evidence += gather(self._scorer, reading, self._vocabulary)
         evidence.sort(key=lambda piece: -abs(piece.log_odds))
         return Explanation(result, self.prior, evidence), seen(self._scorer, reading)
 
-    def _worst_reading(self, message: Message) -> tuple[float, models.Reading, Tally]:
-        """Let text that may not be shown count towards spam, and never towards ham."""
+    def _worst_reading(self, message: Message, standing: Standing | None) -> _Scored:
+        """Score all of the text, and then what is surely shown. The worse of the two stands.
+
+        So text that may be hidden counts towards spam, and never towards ham.
+        """
         content = reader.read(message)
-        both = (content, reader.surely_shown(content) or content)
-        readings = (models.Reading(message, each, self._speller) for each in both)
-        tallied = ((each, self._scorer.tally(each.keys)) for each in readings)
-        scored = ((self.prior + self._scorer.log_odds(pair[1]), *pair) for pair in tallied)
-        return max(scored, key=itemgetter(0))
+        quick = self._scored(message, content)
+        pages = sum(len(text.page) for text in content.texts)
+        if pages > _CHEAP_PAGES and self._is_plain(quick[0], standing):
+            return quick
+        if not pages and all(text.is_certain for text in content.texts):
+            return quick
+        if shown := reader.surely_shown(content):
+            return max(self._scored(message, shown), quick, key=itemgetter(0))
+        return self._scored(message, content, is_unchecked=True)
+
+    def _is_plain(self, log_odds: float, standing: Standing | None) -> bool:
+        """Tell spam, which a worse score would not change, and good mail from a known sender."""
+        if standing and standing.effect == Effect.PROTECTS:
+            return log_odds < min(self.settings.cutoff_log_odds()[0], _PLAINLY_HAM)
+        return log_odds > max(self.settings.cutoff_log_odds()[1], _PLAINLY_SPAM)
+
+    def _scored(self, message: Message, content: Content, *, is_unchecked: bool = False) -> _Scored:
+        reading = models.Reading(message, content, self._speller)
+        tally = self._scorer.tally(reading.keys)._replace(is_unchecked=is_unchecked)
+        return self.prior + self._scorer.log_odds(tally), reading, tally
 
     def _result(self, log_odds: float, standing: Standing | None) -> Result:
         """Return the result, once any rule about the sender has had its say."""

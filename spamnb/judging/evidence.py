@@ -19,7 +19,7 @@ class Evidence(NamedTuple):
     from_site: float = 0.0  # the part of log_odds that the site model alone would give
     counts: tuple[float, float] = (0.0, 0.0)  # the user's, in spam and ham, or in two folders
     typed: str = ""  # the misspelling that was read as this token
-    messages: tuple[int, int] | None = None  # of a word: how many in each of those classes have it
+    messages: tuple[int, int] | None = None  # how many in each of those classes have it
 
 
 class Seen(NamedTuple):
@@ -37,7 +37,7 @@ def gather(scorer: Scorer, reading: Reading, vocabulary: Vocabulary) -> list[Evi
     tokens = [list(field) for field in reading.tokens]
     typed = {word: spelling for spelling, word in reading.recovered.items()}
     found = []
-    for field, position, log_odds, from_site, counts in scorer.shares(reading.keys):
+    for field, position, log_odds, from_site, counts, seen_in in scorer.shares(reading.keys):
         token = tokens[field][position]
         spelling = typed.get(token, b"") if field in (BODY, SUBJECT) else b""
         piece = Evidence(
@@ -45,8 +45,8 @@ def gather(scorer: Scorer, reading: Reading, vocabulary: Vocabulary) -> list[Evi
         )
         is_word = KINDS[piece.field] == Kind.WORD
         if is_word and (messages := vocabulary.by_class(word_of(piece).encode())):
-            piece = piece._replace(messages=(messages[scorer.pair[0]], messages[scorer.pair[1]]))
-        found.append(piece)
+            seen_in = messages[scorer.pair[0]], messages[scorer.pair[1]]
+        found.append(piece._replace(messages=seen_in) if any(seen_in) else piece)
     return sorted(found, key=lambda piece: -abs(piece.log_odds))
 
 

@@ -1,12 +1,10 @@
 """Opening a model for use, with the site model that it names."""
 
 import os
-from collections.abc import Iterator
 
 from spamnb.bayes.model import Model
 from spamnb.errors import ModelError
 from spamnb.labels import SPAM_CLASSES
-from spamnb.mail import reader
 from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
 from spamnb.storage import model_file

@@ -9,8 +9,9 @@ from spamnb.judging import claims
 from spamnb.judging.claims import Claim, Proof
 from spamnb.mail import addresses
 from spamnb.mail.headers import Message
+from spamnb.mail.identity import identify
 from spamnb.settings import DAY, Settings
-from spamnb.storage.model_file import Senders
+from spamnb.storage.model_file import Senders, message_key
 from spamnb.tokens import hosts, likeness
 
 ANSWERS_LAST = 365  # days. Old Message-IDs lie in public archives, where anyone can cite them.
@@ -56,6 +57,7 @@ def standing(message: Message, known: Senders, settings: Settings) -> Standing |
     proof = proof_of(claim, known, settings)
     return (
         _listed(author.decode(errors="replace"), proof, settings)
+        or _corrected(facts(known, message_key(identify(message))))
         or _protected(message, author, claim, proof, known)
         or _posing(message, author, claim, proof, known)
     )
@@ -87,6 +89,14 @@ def _listed(address: str, proof: Proof, settings: Settings) -> Standing | None:
             return Standing("allow", f"{entry} is on your allow list", Effect.ALLOWS)
         if entry in settings.deny:
             return Standing("deny", f"{entry} is on your deny list", Effect.DENIES)
+    return None
+
+
+def _corrected(message: Facts) -> Standing | None:
+    if message.is_known:
+        return Standing("correction", "you have said that this message is good", Effect.ALLOWS)
+    if message.written == BARRED:
+        return Standing("correction", "you have said that this message is spam", Effect.DENIES)
     return None
 
 
@@ -157,7 +167,9 @@ def _posing(
         return None
     own = likeness.of_domain(hosts.owner(host)) if is_known(claim.domain) else b""
     if any(is_known(claims.brand_key(each)) for each in likeness.in_name(name) - {own}):
-        return poses(f'calls itself "{name}", but is not from that sender\'s domain')
+        # Honest firms have second domains, named after themselves.
+        effect = Effect.WARNS if claim.likenesses else Effect.ACCUSES
+        return poses(f'calls itself "{name}", but is not from that sender\'s domain', effect)
     outlines = likeness.in_host(host).union(
         likeness.with_slips(likeness.of_domain(hosts.owner(host)))
     )

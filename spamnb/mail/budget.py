@@ -53,11 +53,13 @@ class Budget:
         self.spend(len(html) // _CHARACTERS_IN_STEP + html.count("=") + html.count("&"))
         tags = _TAG.findall(html)
         if (joined := "".join(tags)).count("<") > len(tags) < len(_START.findall(joined)):
-            # A tag that starts inside another is real if that other lies in a comment. Now it is not.
+            # A tag that starts inside another would be real if that other lay in a comment.
             html = _TAG.sub(lambda tag: "<" + _START.sub("&lt;", tag[0][1:]), html)
         distinct = Counter(tags)
         sizes = [_name_size(tag) for tag in tags if len(tag) > _LONG_TAG]
-        sizes.append(sum(_name_size(tag) * distinct[tag] for tag in filter(_MERGED.match, distinct)))
+        sizes.append(
+            sum(_name_size(tag) * distinct[tag] for tag in filter(_MERGED.match, distinct))
+        )
         self.spend(sum(size * size for size in sizes) // _PAIRS_IN_STEP)
         # A rough bound mostly serves, and costs less to work out than the close one.
         steps = count * _open_bytes(distinct) // _COPIED_IN_STEP

@@ -35,8 +35,8 @@ _FOLLOWED = frozenset(
 ).union(_KEYWORDS, (DOUBT,))
 _HARMLESS = re.compile(  # by how their names start
     r"""mso- | -(?!webkit-|moz-) | (?:-webkit-|-moz-)? (?:
-        nbsp-mode | print-color | border-.*-spacing | scroll | valign | bgcolor
-        | font-(?!size) | text-(?:align|deco|transform|size-adj|render|un|overflow|wrap|auto|justify)
+        nbsp-mode | print-color | border-.*-spacing | scroll | valign | bgcolor | font-(?!size)
+        | text-(?:align|deco|transform|size-adj|render|un|overflow|wrap|auto|justify)
         | vertical-align | word-(?:break|wrap) | white-space | overflow-wrap | hyphens | line-break
         | list-style | table-layout | box-sizing | float | clear | align | justify | z-index
         | flex-(?:dir|wrap) | border-(?:collapse|.*(?:radius|color|style)) | outline-(?:color|style)
@@ -228,7 +228,12 @@ def _inherit(parent: Look, declared: frozenset[tuple[str, str]]) -> Look | None:
     is_reversed = is_rtl if is_overridden else parent.is_reversed
     state = is_invisible, is_squashed, is_rtl, is_reversed
     return Look(
-        colour, background, pixels, opacity, *state, is_legible and not (is_invisible or is_squashed)
+        colour,
+        background,
+        pixels,
+        opacity,
+        *state,
+        is_legible and not (is_invisible or is_squashed),
     )
 
 

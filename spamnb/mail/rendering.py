@@ -1,4 +1,4 @@
-"""The close look at HTML: parsing and styling it as a browser does, to find what is surely shown."""
+"""The close look at HTML: styling it as a browser does, to find what is surely shown."""
 
 import re
 
@@ -83,7 +83,9 @@ class _Walk:
                     continue
             node = node.next
 
-    def _look(self, tag: str, attributes: dict[str, str | None], around: Look, depth: int) -> Look | None:
+    def _look(
+        self, tag: str, attributes: dict[str, str | None], around: Look, depth: int
+    ) -> Look | None:
         style = attributes.get("style") or ""
         if (sheets := self._sheets).by_key:
             self._budget.spend(len(attributes.get("class") or "") // 4)

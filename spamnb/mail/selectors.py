@@ -90,7 +90,9 @@ def parsed(text: str) -> Selector:
     return Selector(tuple(compounds), (counts[0], counts[1], counts[2]), is_exact and not is_empty)
 
 
-def keys_of(tag: str, attributes: Mapping[str, str | None], *, ignores_case: bool) -> frozenset[str]:
+def keys_of(
+    tag: str, attributes: Mapping[str, str | None], *, ignores_case: bool
+) -> frozenset[str]:
     """Return the keys of an element."""
     classes, name = attributes.get("class") or "", attributes.get("id") or ""
     classes, name = (classes.lower(), name.lower()) if ignores_case else (classes, name)

@@ -61,9 +61,13 @@ class Sheets:
         # A sheet of another type, or with a title, may not be used at all.
         is_usual = (attributes.get("type") or "text/css").lower() == "text/css"
         is_usual &= "title" not in attributes
-        for prelude, body, holds in _rules(text, _holds(media) and (is_usual or None), self._budget):
+        for prelude, body, holds in _rules(
+            text, _holds(media) and (is_usual or None), self._budget
+        ):
             if style := css.declarations(body) if len(body) < _LONGEST_RULE else {css.DOUBT: "1"}:
-                self._budget.spend(2 * len(prelude) + _STEPS_FOR_SELECTOR * (prelude.count(",") + 1))
+                self._budget.spend(
+                    2 * len(prelude) + _STEPS_FOR_SELECTOR * (prelude.count(",") + 1)
+                )
                 yield from _applied(prelude.lower() if self.ignores_case else prelude, style, holds)
 
     def style_of(self, path: Sequence[Element]) -> str:
@@ -81,7 +85,9 @@ def _without_noise(found: re.Match[str]) -> str:
     return "url()" if text[0] in "uU" else " "
 
 
-def _rules(sheet: str, holds: bool | None, budget: Budget) -> Iterator[tuple[str, str, bool | None]]:
+def _rules(
+    sheet: str, holds: bool | None, budget: Budget
+) -> Iterator[tuple[str, str, bool | None]]:
     """Yield the selectors and the declarations of each rule that may hold, and whether it does."""
     # For each open block: its selectors if it is a rule, and whether it holds.
     blocks: list[tuple[str | None, bool | None]] = [(None, holds)]

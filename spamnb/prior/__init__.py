@@ -13,13 +13,14 @@ from importlib import resources
 from string import Template
 
 from spamnb.bayes import formula
-from spamnb.bayes.model import Table
+from spamnb.bayes.model import Keys, Table
 from spamnb.mail.headers import Message
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import FIELD_NAMES
 
 _LANGUAGES = ("english", "european", "asian")
-_LEFT_TO_THE_USER = ("header", "format")  # recipients and media types mark no kind of mail
+_ENDINGS = ("com", "com", "org", "com", "net", "com", "com")
+_LEFT_TO_THE_USER = ("header", "recipient")
 
 
 def messages() -> Iterator[bytes]:
@@ -31,20 +32,30 @@ def messages() -> Iterator[bytes]:
     for number, (heading, text) in enumerate(texts):
         kind, name, subject = heading.split(" | ")
         envelope = envelopes[kind][number % len(envelopes[kind])]
-        host = f"sender{number}.example"
-        yield envelope.substitute(name=name, subject=subject, text=text, host=host).encode()
+        # A sender's domain is made from its name, with the endings that good mail usually has.
+        label = re.sub("[^a-z]", "", name.lower()) or f"sender{number}"
+        host = f"{label}.{_ENDINGS[number % len(_ENDINGS)]}"
+        values = {"name": name, "subject": subject, "text": text, "host": host, "number": number}
+        yield envelope.substitute(values).encode()
+
+
+@cache
+def tokenized() -> list[Keys]:
+    """Return the keys of each message, without the fields that mark no kind of mail."""
+    found = []
+    for raw in messages():
+        tokens = zip(FIELD_NAMES, tokenizer.tokenize(Message(raw)), strict=True)
+        found.append(tokenizer.all_keys([{} if n in _LEFT_TO_THE_USER else t for n, t in tokens]))
+    return found
 
 
 @cache
 def counts() -> Table:
     """Return the pseudo-counts of good mail that these messages give."""
-    found: Counter[int] = Counter()
-    for raw in messages():
-        for field, tokens in enumerate(tokenizer.tokenize(Message(raw))):
-            if FIELD_NAMES[field] not in _LEFT_TO_THE_USER:
-                found.update(tokenizer.keys_of(tokens, field))
-    keys = sorted(found)
-    return Table(array("Q", keys), array("f", (formula.prior_count(found[key]) for key in keys)), 1)
+    found = Counter(key for message in tokenized() for key in message.values)
+    ordered = sorted(found)
+    pseudo_counts = (formula.prior_count(float(found[key])) for key in ordered)
+    return Table(array("Q", ordered), array("f", pseudo_counts), 1)
 
 
 def _sections(name: str) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,6 @@ import struct
 from collections.abc import Mapping
 from typing import IO, Any, NamedTuple
 
-from spamnb.bayes.formula import SMOOTHINGS
 from spamnb.bayes.model import Calibration, Model, Table
 from spamnb.errors import ModelError
 from spamnb.storage.zip_index import Member, npy_members
@@ -65,6 +64,11 @@ class Trained(NamedTuple):
     senders: Senders = Senders()
 
 
+def message_key(identity: bytes) -> int:
+    """Return the key under which `Senders` holds the user's correction of a message."""
+    return int.from_bytes(identity[:8]) >> 1
+
+
 def ledger_beside(path: str) -> str:
     """Return the path of a model's ledger."""
     return os.path.realpath(path).removesuffix(".npz") + ".ledger"
@@ -87,6 +91,7 @@ def write(file: IO[bytes], trained: Trained) -> None:
     }
     for prefix, table in (("", model.table), ("prior_", model.prior), ("sender_", senders.table)):
         members[prefix + "keys"], members[prefix + "counts"] = arrays(table)
+    members["frequencies"] = arrays(model.plain)[1].clip(0, 2**16 - 1).astype(np.uint16)
     np.savez(file, **members)
 
 
@@ -119,33 +124,39 @@ def _parse(path: str, members: dict[str, Member]) -> Trained:
     header = json.loads(bytes(data["header"]))
     if header["format"] > FORMAT:
         raise NewerFormatError(path, header["format"])
+    classes = tuple(map(str, header["classes"]))
+    fields = weighing(classes)
     if header["format"] < FORMAT:
         from spamnb.storage.older_formats import upgrade_model
 
-        upgrade_model(header, data)
+        fields = upgrade_model(path, header, data, fields)
 
     def table(prefix: str, width: int) -> Table:
         keys, counts = data[prefix + "keys"].cast("Q"), data[prefix + "counts"].cast("f")
         _require(len(counts) == len(keys) * width)
         return Table(keys, counts, width)
 
-    classes = tuple(map(str, header["classes"]))
-    calibration = header["calibration"]
-    smoothing_weights = tuple(map(_amount, calibration["smoothing_weights"]))
-    text, headers, own, site = (_amount(calibration[name]) for name in Calibration._fields[1:-1])
-    overall, outside = map(_amount, calibration["usually_known"] or (0, 0))
-    usual = (overall, outside) if overall and outside else None
+    *amounts, usual_sizes, shares = map(header["calibration"].__getitem__, Calibration._fields)
+    overall, outside = map(_amount, shares or (0, 0))
+    calibration = Calibration._make(
+        (
+            *map(_amount, amounts),
+            tuple(int(_amount(size)) for size in usual_sizes),
+            (overall, outside) if overall and outside else None,
+        )
+    )
     model = Model(
         classes,
-        weighing(classes),
+        fields,
         *table("", len(classes))[:2],
+        data["frequencies"].cast("H"),
         tuple(map(_amount, header["totals"])),
         tuple(int(_amount(count)) for count in header["messages"]),
-        Calibration(smoothing_weights, text, headers, own, site, usual),
+        calibration,
         table("prior_", 1),
     )
     _require(0 < len(classes) == len(model.totals) == len(model.messages) <= _MOST_CLASSES)
-    _require(len(model.calibration.smoothing_weights) == len(SMOOTHINGS))
+    _require(len(model.frequencies) == len(model.counts) and len(usual_sizes) in (0, len(fields)))
     _require(len(word_groups := data["word_groups"].cast("I")) > 1)
     blank = History(0)._asdict()
     history = History(

@@ -1,16 +1,21 @@
 """All that is known of the formats of earlier releases. docs/formats.md lists the differences."""
 
 import json
+import math
 import os
 import sqlite3
 import time
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import sha256
+from itertools import chain, repeat
+from pathlib import Path
 from typing import Any
 
+from spamnb.bayes import formula
+from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import Keys
 from spamnb.errors import ModelError
 from spamnb.labels import Basis, Role
@@ -23,24 +28,75 @@ from spamnb.tokens.fields import FIELDS
 _REPLACED = ("messages", "copies", "verdicts", "swept", "sent", "marks")
 
 
-def upgrade_model(header: dict[str, Any], data: dict[str, memoryview]) -> None:
-    """Change the header and the arrays of a model of format 1 or 2 into those of today."""
-    history, calibration = header["history"], header["calibration"]
+# The number of each field in the order in which it stood, and its weight, in each format.
+_FIELDS = {
+    1: dict(enumerate([1, 1, 1.3, 0.7, 1, 1, 1, 1, 1.3, 1, 1.5, 1, 1.5, 1.3, 1, 0.15, 1, 1])),
+    2: {0: 1, 1: 1, 2: 1.8, 3: 0.7, 5: 0.5, 6: 0.7, 7: 1, 8: 0.9, 9: 1, 10: 2, 11: 1, 12: 1.8}
+    | {13: 1.3, 14: 1, 16: 1, 17: 1, 18: 1},
+}
+# What those weights are multiplied by to give today's formula about the same evidence. The
+# margin is on the side of good mail, since the tokens are not quite those that were learned.
+_SCALES = {1: 0.8, 2: 1.3}
+
+
+def upgrade_model(
+    path: str, header: dict[str, Any], data: dict[str, memoryview], fields: tuple[Field, ...]
+) -> tuple[Field, ...]:
+    """Change the header and arrays of an old model into today's. Return its fields' weights."""
+    version, history, calibration = header["format"], header["history"], header["calibration"]
     history["nonce"] = history.get("mark", 0)
     history["left_out"] = {"ham": history.get("left_out", 0)}
     # Its counts are private, and so serve as a secret until the ledger has one.
     history["secret"] = int.from_bytes(sha256(data["checksums"]).digest()[:7])
-    if header["format"] == 1:  # it has one share, which is 0 but in a site's export
+    calibration |= {"plain_share": 0, "ordinary": 0, "usual_sizes": ()}
+    if version == 1:  # it has one share, which is 0 but in a site's export
         calibration["usually_known"] = [calibration["usually_known"] or 0] * 2
+        header["totals"] = list(
+            map(
+                _total_of_format_1,
+                header["totals"],
+                header["messages"],
+                repeat(header["messages"][0]),
+            )
+        )
+    data["frequencies"] = memoryview(bytes(len(data["counts"]) // 2))
     for name in ("prior_keys", "prior_counts", "written", "barred"):
         data.setdefault(name, memoryview(b""))
-    days = dict.fromkeys(data["written"].cast("Q"), history["trained_at"] // DAY)
-    days |= dict.fromkeys(data["barred"].cast("Q"), -1)
-    keys = sorted(days)
-    facts = array("f", (fact for key in keys for fact in (days[key], 0, 0, 0)))
+    rows = dict.fromkeys(data["written"].cast("Q"), (history["trained_at"] // DAY, 0, 0, 0))
+    rows |= dict.fromkeys(data["barred"].cast("Q"), (-1, 0, 0, 0)) | _corrections(path)
+    keys = sorted(rows)
     data["sender_keys"] = memoryview(array("Q", keys).tobytes())
-    data["sender_counts"] = memoryview(facts.tobytes())
+    data["sender_counts"] = memoryview(array("f", chain(*map(rows.__getitem__, keys))).tobytes())
     header["reporters"] = []
+    # Without a part for words, no credit is taken back from them.
+    return tuple(
+        Field(
+            _SCALES[version] * _FIELDS[version].get(row.number, 0),
+            max(field.part, Part.STYLE),
+            field.suspicion,
+        )
+        for row, field in zip(FIELDS, fields, strict=True)
+    )
+
+
+def _total_of_format_1(total: float, count: int, first_count: int) -> float:
+    """Return the total weight for which today's formula scales a class as format 1's did."""
+    count = min(count, first_count)
+    size = 0.6 * math.log1p(total) + 0.3 * math.log1p(count)
+    size -= formula.MESSAGE_EXPONENT * math.log1p(max(count, first_count / formula.MOST_IMBALANCE))
+    return math.expm1((size + 10) / formula.WEIGHT_EXPONENT)  # only the differences matter
+
+
+def _corrections(path: str) -> dict[int, tuple[int, int, int, int]]:
+    """Return the rows for corrected messages, which an old model has only in its ledger."""
+    query = "SELECT identity, label FROM messages WHERE corrected AND label IN ('ham', 'spam')"
+    address = Path(model_file.ledger_beside(path)).as_uri() + "?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+        return {
+            model_file.message_key(identity): (0, 0, 1, 0) if label == "ham" else (-1, 0, 0, 0)
+            for identity, label in database.execute(query)
+        }
+    return {}
 
 
 def migrate(ledger: Ledger, database: sqlite3.Connection) -> None:
@@ -58,8 +114,8 @@ def migrate(ledger: Ledger, database: sqlite3.Connection) -> None:
         ledger.put(records.values())
         ledger.observations.add(_observations(old, records))
         for record in records.values():
-            if record.tokenizer == 1 and (keys := ledger.keys(record)):
-                ledger.put_keys(record.identity, _laid_out(keys))
+            if keys := ledger.keys(record):
+                ledger.put_keys(record.identity, _laid_out(keys, record.tokenizer))
 
 
 def _taken_out(database: sqlite3.Connection, table: str) -> list[dict[str, Any]]:
@@ -141,8 +197,8 @@ def _observations(
             yield Observation(identity, Kind.TOLD, label=label, basis=basis, time=told_at)
 
 
-def _laid_out(old: Keys) -> Keys:
-    """Lay out keys that the first tokenizer gave. Its fields stood in order of number."""
-    spans = dict(enumerate(old.spans()))
-    fields = [old.values[spans.get(row.number, slice(0))] for row in FIELDS]
+def _laid_out(old: Keys, version: int) -> Keys:
+    """Lay out an earlier tokenizer's keys in today's fields."""
+    spans = dict(zip(_FIELDS[version], old.spans(), strict=False))
+    fields = [old.values[spans.pop(row.number, slice(0))] for row in FIELDS]
     return Keys(array("Q", b"".join(fields)), array("I", map(len, fields)))

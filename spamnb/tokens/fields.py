@@ -35,25 +35,28 @@ class Row(NamedTuple):
     extract: Callable[[View], Iterable[bytes]]
 
 
-# The ledger knows a field by its position, so new ones go at the end.
+# The ledger knows a field by its position, so a change here needs a migration.
 FIELDS = (
-    Row("body", 0, Kind.WORD, Field(1.0, Part.WORDS), lambda view: view.body_words),
-    Row("phrase", 1, Kind.WORD, Field(1.0, Part.WORDS), text.phrases),
+    Row("body", 0, Kind.WORD, Field(0.9, Part.WORDS), lambda view: view.body_words),
+    Row("phrase", 1, Kind.WORD, Field(0.8, Part.WORDS), text.phrases),
     Row("subject", 2, Kind.WORD, Field(1.8, Part.TRAITS), text.subject),
-    Row("subject-shape", 3, Kind.STYLE, Field(0.7, Part.TRAITS), text.subject_shapes),
     Row("word-shape", 5, Kind.STYLE, Field(0.5, Part.STYLE), text.word_shapes),
-    Row("layout", 6, Kind.STYLE, Field(0.7, Part.STYLE), text.layout),
-    Row("edges", 7, Kind.WORD, Field(1.0, Part.WORDS), text.edges),
-    Row("link", 8, Kind.LINK, Field(0.9, Part.TRAITS), text.links),
+    Row("layout", 6, Kind.STYLE, Field(0.6, Part.STYLE), text.layout),
+    Row("edges", 7, Kind.WORD, Field(1.1, Part.WORDS), text.edges),
+    Row("link", 8, Kind.LINK, Field(0.7, Part.TRAITS), text.links),
     Row("sender", 9, Kind.SENDER, Field(1.0, Part.HEADERS), headers.sender),
-    Row("route", 10, Kind.ROUTE, Field(2.0, Part.HEADERS), lambda view: view.route.tokens()),
-    Row("header", 11, Kind.STRUCTURE, Field(1.0, Part.HEADERS), headers.other),
-    Row("structure", 12, Kind.STRUCTURE, Field(1.8, Part.HEADERS), headers.structure),
-    Row("format", 13, Kind.STRUCTURE, Field(1.3, Part.TRAITS), headers.formats),
-    Row("attachment", 14, Kind.ATTACHMENT, Field(1.0, Part.TRAITS), text.attachments),
-    Row("warning", 16, Kind.TRICK, Field(1.0, Part.TRAITS, suspicion=0.0), signs.warnings),
-    Row("disguise", 17, Kind.TRICK, Field(1.0, Part.TRAITS, suspicion=0.75), signs.disguises),
-    Row("signer", 18, Kind.SENDER, Field(1.0, Part.HEADERS), headers.signers),
+    Row("route", 10, Kind.ROUTE, Field(1.1, Part.HEADERS), lambda view: view.route.tokens()),
+    Row("header", 11, Kind.STRUCTURE, Field(0.4, Part.HEADERS), headers.other),
+    Row("structure", 12, Kind.STRUCTURE, Field(1.9, Part.HEADERS), headers.structure),
+    Row("format", 13, Kind.STRUCTURE, Field(1.8, Part.TRAITS), headers.formats),
+    Row("attachment", 14, Kind.ATTACHMENT, Field(0.5, Part.TRAITS), text.attachments),
+    Row("warning", 16, Kind.TRICK, Field(0.5, Part.TRAITS, suspicion=0.0), signs.warnings),
+    Row("disguise", 17, Kind.TRICK, Field(1.3, Part.TRAITS, suspicion=0.75), signs.disguises),
+    Row("signer", 18, Kind.SENDER, Field(2.2, Part.HEADERS), headers.signers),
+    # Spam and good mail come to the same addresses, whichever of them the kept mail shows.
+    Row("recipient", 11, Kind.STRUCTURE, Field(1.7, Part.HEADERS, None, True), headers.recipients),
+    Row("domain", 19, Kind.SENDER, Field(1.5, Part.HEADERS), headers.domain),
+    Row("handover", 20, Kind.ROUTE, Field(1.6, Part.HEADERS), lambda v: v.route.handover(v.author)),
 )
 FIELD_NAMES = tuple(row.name for row in FIELDS)
 KINDS = {row.name: row.kind for row in FIELDS}
@@ -63,8 +66,6 @@ WORD_FIELDS = (BODY, SUBJECT)  # whose single words are kept readable
 
 
 def weighing(classes: tuple[str, ...]) -> tuple[Field, ...]:
-    """Return how a model weighs the fields. Suspicion has a direction only from ham to spam."""
+    """Return how a model weighs the fields. A field is one-sided only between ham and spam."""
     is_spam = classes == SPAM_CLASSES
-    return tuple(
-        row.weighing if is_spam else row.weighing._replace(suspicion=None) for row in FIELDS
-    )
+    return tuple(row.weighing if is_spam else Field(*row.weighing[:2]) for row in FIELDS)

@@ -11,21 +11,21 @@ from spamnb.mail import addresses
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
 from spamnb.memo import Memo
-from spamnb.tokens import hosts, style, words
+from spamnb.tokens import hosts, likeness, style, words
 from spamnb.tokens.view import View
 
 _SENDER = (b"from", b"reply-to", b"sender")
-_OTHER = tuple(
-    b"to cc organization x-mailer user-agent x-mimeole list-id precedence x-priority".split()
-)
+_RECIPIENTS = (b"to", b"cc")
+_OTHER = tuple(b"organization x-mailer user-agent x-mimeole list-id precedence x-priority".split())
 _STRUCTURAL = frozenset(
     b"""date subject message-id in-reply-to references errors-to importance x-msmail-priority
     list-unsubscribe list-post x-originating-ip x-sender thread-index x-accept-language
     mail-followup-to content-language dkim-signature feedback-id auto-submitted
     disposition-notification-to""".split()
-).union(_SENDER, _OTHER)
+).union(_SENDER, _RECIPIENTS, _OTHER)
 
 _MIXED_RUN = re.compile(rb"[9Aa]+")
+_SELECTOR = re.compile(rb"(?:^|;)\s*+s=([\w.-]+)")
 _SIGNERS = {
     b"dkim-signature": re.compile(rb"(?:^|;)\s*+d=([\w.-]+)"),
     b"return-path": re.compile(rb"^[^@]*+@([\w.-]+)"),
@@ -39,8 +39,39 @@ def sender(view: View) -> list[bytes]:
 
 
 def other(view: View) -> list[bytes]:
-    """Return the recipients, mailing list and mail program."""
+    """Return the mailing list and the mail program."""
     return _named(view.headers, _OTHER)
+
+
+def recipients(view: View) -> list[bytes]:
+    """Return the names, addresses and domains that it is addressed to."""
+    return _named(view.headers, _RECIPIENTS)
+
+
+def domain(view: View) -> Iterator[bytes]:
+    """Yield the make of the sender's address, which says something even of a new sender."""
+    local, _, host = view.author.partition(b"@")
+    if not host:
+        return
+    registered = hosts.owner(host)
+    label, _, ending = registered.partition(b".")
+    yield b"ends in ." + ending
+    yield b"%d subdomains" % min(host.count(b".") - registered.count(b"."), 2)
+    yield b"from %d letters" % (min(len(label) // 4, 4) * 4)
+    yield b"domain like " + style.squeeze(style.shape(label))[:4]
+    yield b"user like " + style.squeeze(style.shape(local))[:4]
+    if host != registered:
+        yield b"starts with " + host.partition(b".")[0]
+    name, brand = (
+        addresses.display_name(view.headers.first(b"from")),
+        likeness.of_domain(registered),
+    )
+    outlines = likeness.in_name(name)
+    if not name or brand in outlines:
+        yield b"named as its domain" if name else b"no name"
+    else:
+        is_akin = any(len(each) > 3 and each in brand for each in outlines)
+        yield b"named like its domain" if is_akin else b"named unlike its domain"
 
 
 def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:
@@ -72,12 +103,14 @@ def formats(view: View) -> list[bytes]:
 def signers(view: View) -> Iterator[bytes]:
     """Yield who signed it and takes its bounces and unsubscriptions, and if that is its author."""
     headers = view.headers
-    author = (addresses.author(headers) or b"").partition(b"@")[2]
+    author = view.author.partition(b"@")[2]
     for name, pattern in _SIGNERS.items():
         for host in pattern.findall(b";".join(headers.values.get(name, ()))[:8000].lower())[:4]:
             if not view.route.is_own(host):
                 yield from (name + b":" + domain for domain in hosts.with_parents(host)[:-1])
                 yield name + (b" agrees" if hosts.same_owner(host, author) else b" differs")
+    signatures = b";".join(headers.values.get(b"dkim-signature", ()))[:8000].lower()
+    yield from (b"selector " + name for name in _SELECTOR.findall(signatures)[:4])
     if view.urls and author:
         agrees = any(hosts.same_owner(url.host, author) for url in view.urls[:50])
         yield b"links agree" if agrees else b"links differ"

@@ -5,11 +5,13 @@ They are told by the recipients that they took the message for.
 """
 
 import re
+from collections.abc import Iterator
+from functools import cached_property
 
 from spamnb.mail import addresses
 from spamnb.mail.headers import Headers
 from spamnb.memo import Memo
-from spamnb.tokens import hosts
+from spamnb.tokens import hosts, style
 
 _MOST_HOPS, _MOST_RECIPIENTS = 50, 5
 _LOWER_WITHOUT_TABS = bytes.maketrans(b"\t", b" ").lower()
@@ -69,11 +71,34 @@ class Route:
             return False
         return host in self._own or any(hosts.same_owner(host, own) for own in self._own)
 
+    @cached_property
+    def _outside(self) -> list[tuple[bytes, bytes]]:
+        return [hop for hop in self._hops if not any(map(self.is_own, _SENDERS[hop[0]][0]))]
+
     def tokens(self) -> list[bytes]:
         """Return the other hosts that handed it on, with their domains, networks and protocols."""
         found: list[bytes] = []
-        for sender, receiver in self._hops:
-            senders, tokens = _SENDERS[sender]
-            if not any(map(self.is_own, senders)):
-                found += tokens + _PROTOCOL.findall(receiver)[:1]
+        for sender, receiver in self._outside:
+            found += _SENDERS[sender][1] + _PROTOCOL.findall(receiver)[:1]
         return found
+
+    def handover(self, author: bytes) -> Iterator[bytes]:
+        """Yield the manner of the host that the user's own server had it from, whoever it is."""
+        named = ((_SENDERS[sender][0], receiver) for sender, receiver in self._outside)
+        found, receiver = next((each for each in named if each[0]), (None, b""))
+        if found is None:
+            return
+        names = [host for host in found if not host[-1:].isdigit() and b":" not in host]
+        endings = set(map(hosts.ending, names))
+        yield b"%d names" % min(len(names), 2)
+        yield b"%d domains" % len(endings)
+        yield (
+            b"the sender's own"
+            if hosts.ending(author.partition(b"@")[2]) in endings
+            else b"another's"
+        )
+        yield b"".join(_PROTOCOL.findall(receiver)[:1]) or b"no protocol"
+        for name in names[-1:]:
+            yield b"named like " + style.squeeze(style.shape(name.partition(b".")[0]))[:6]
+            yield b"ends in ." + name.rpartition(b".")[2]
+            yield b"%d dots" % min(name.count(b"."), 4)

@@ -1,6 +1,5 @@
 """Tokens from the subject and the body."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -8,7 +7,6 @@ from spamnb.tokens import hosts, style, words
 from spamnb.tokens.view import View
 
 _OPENING_WORDS, _CLOSING_WORDS = 30, 20
-_PATH_WORD = re.compile(rb"[a-z]{2,20}")
 
 
 def phrases(view: View) -> Iterable[bytes]:
@@ -19,12 +17,6 @@ def phrases(view: View) -> Iterable[bytes]:
 def subject(view: View) -> Iterable[bytes]:
     """Return the subject's words and pairs."""
     return *view.subject.words, *words.pairs(view.subject.words)
-
-
-def subject_shapes(view: View) -> Iterable[bytes]:
-    """Return the outline of the subject, four marks at a time."""
-    outline = b"^" + style.squeeze(view.subject.shaped[:300].strip())
-    return [outline[start : start + 4] for start in range(len(outline))]
 
 
 def word_shapes(view: View) -> Iterable[bytes]:
@@ -57,9 +49,6 @@ def attachments(view: View) -> Iterator[bytes]:
         yield from words.of(stem)
 
 
-def links(view: View) -> Iterator[bytes]:
-    """Yield hosts with their domains, and the words of paths."""
-    for url in view.urls:
-        yield from hosts.with_parents(url.host)
-        for word in _PATH_WORD.findall(url.path, 0, 100):
-            yield b"/" + word
+def links(view: View) -> Iterable[bytes]:
+    """Return the hosts that are linked to, with their domains."""
+    return chain.from_iterable(map(hosts.with_parents, {url.host: None for url in view.urls}))

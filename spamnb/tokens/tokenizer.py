@@ -13,7 +13,7 @@ from spamnb.tokens.fields import FIELDS
 from spamnb.tokens.view import View
 
 # Raise this whenever a message would give other tokens; training then reads the mail again.
-VERSION = 2
+VERSION = 3
 # Under neighbouring seeds, short inputs that differ by a bit or two hash alike.
 _SEEDS = [xxh3_64_intdigest(b"%d" % row.number) for row in FIELDS]
 

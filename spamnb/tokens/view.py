@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from spamnb import limits
+from spamnb.mail import addresses
 from spamnb.mail.content import Content
 from spamnb.mail.headers import Headers
 from spamnb.tokens import style, urls, words
@@ -44,6 +45,7 @@ class View:
         self.body_words: dict[bytes, None] = {}
         for passage in self.passages:
             self.body_words |= passage.distinct
+        self.author = addresses.author(headers) or b""
         self.route = Route(headers)
         self.urls = urls.found_in(content)
 

@@ -122,7 +122,7 @@ def _held_out_scores(opened: Store, records: list[Record]) -> Iterator[tuple[Rec
     """Score each fifth of the mail by a model of the rest."""
     for fold in range(_FOLDS):
         rest = (record for number, record in enumerate(records) if number % _FOLDS != fold)
-        model = fitting.build(SPAM_CLASSES, opened.examples(rest, SPAM_CLASSES), {})[0].model
+        model = fitting.fitted(SPAM_CLASSES, opened.examples(rest, SPAM_CLASSES)).model
         scorer = SpamScorer(model)
         scorer.preload()
         for record in records[fold::_FOLDS] if all(model.messages) else ():

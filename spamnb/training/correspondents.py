@@ -11,12 +11,13 @@ from spamnb.bayes.model import Table
 from spamnb.judging import claims, senders
 from spamnb.judging.claims import Claim, Proof, Recipients
 from spamnb.judging.senders import BARRED, Facts
-from spamnb.labels import Basis, Label
+from spamnb.labels import SPAM_CLASSES, Basis, Label
 from spamnb.settings import DAY, Settings
 from spamnb.storage.ledger import Record
-from spamnb.storage.model_file import Senders
+from spamnb.storage.model_file import Senders, message_key
 
 _NEWEST = 200  # senders at each server, whose mail shows what that server writes today
+_REGULAR_AFTER = 7 * DAY  # spammers seldom keep a domain for longer
 _LEAST_SENDERS = 3
 _PROVEN_FOR_EACH_UNPROVEN = 4  # a domain proves its mail if it does so this much more often
 
@@ -27,15 +28,20 @@ class Correspondents:
     def __init__(self, records: Iterable[Record], settings: Settings) -> None:
         self._settings, self._rows = settings, defaultdict[int, Facts](Facts)
         self._claim = cache(_claim)  # a sender's messages have the same claim, word for word
-        sent, kept, junked = [], [], []
+        sent, kept, junked, deleted = [], [], [], []
         for record in records:
+            if record.corrected and record.label in SPAM_CLASSES:
+                mark = {"is_known": 1} if record.label == Label.HAM else {"written": BARRED}
+                self._set([message_key(record.identity)], **mark)
             if record.recipients:
                 sent.append(record)
             elif record.sender and record.label == Label.HAM:
                 kept.append(record)
             elif record.sender and record.label == Label.SPAM and record.basis > Basis.PRESUMED:
                 junked.append(record)
-        reporters = self._learn_reporters(kept)
+            elif record.sender and record.is_read_and_deleted:
+                deleted.append(record)
+        reporters = self._learn_reporters(kept + deleted)
         servers = self._packed(reporters)
         self._proof = cache(lambda text: senders.proof_of(self._claim(text), servers, settings))
         kept = [record for record in kept if record.basis > Basis.PRESUMED]
@@ -45,6 +51,24 @@ class Correspondents:
         self._note_written(sent, junked)
         self._note_kept(list(filter(self._is_believed, kept)), junked)
         self.known = self._packed(reporters)
+        self.regulars = self._from_regulars(deleted, junked)
+
+    def _from_regulars(self, deleted: list[Record], junked: list[Record]) -> set[bytes]:
+        """Return the deleted mail of proven senders who have written for over a week."""
+        by_address: dict[int, list[Record]] = defaultdict(list)
+        for record in deleted:
+            if self._proof(record.sender) == Proof.PROVEN:
+                claim = self._claim(record.sender)
+                by_address[claim.domain if claim.likenesses else claim.address].append(record)
+        for record in junked:
+            for key in self._claim(record.sender)[:2]:
+                by_address.pop(key, None)
+        return {
+            record.identity
+            for found in by_address.values()
+            if max(r.arrived for r in found) - min(r.arrived for r in found) > _REGULAR_AFTER
+            for record in found
+        }
 
     def is_protected(self, record: Record) -> bool:
         """Tell whether a message is from someone whose mail is never junked."""

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamnb import prior
-from spamnb.bayes.arrays import Index, arrays, find, key_array
-from spamnb.bayes.fit import fit
-from spamnb.bayes.model import NO_PRIOR, Example
+from spamnb.bayes import formula
+from spamnb.bayes.arrays import Index, arrays, find, key_array, rows_of, total
+from spamnb.bayes.fit import Fit, fit
+from spamnb.bayes.model import Example, Keys, Table
+from spamnb.bayes.scorer import Scorer
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
 from spamnb.tokens import tokenizer
@@ -61,10 +63,45 @@ class Frequencies:
         return self._counts
 
 
+def fitted(
+    classes: tuple[str, ...], examples: Iterable[Example], deleted: Iterable[Keys] = ()
+) -> Fit:
+    """Fit examples given in the order of their identities.
+
+    `deleted` is mail that shows, as the built-in mail does, what is no sign of spam.
+    """
+    if classes != SPAM_CLASSES:
+        return fit(classes, weighing(classes), examples)
+    keys, messages = np.unique(
+        np.concatenate([np.zeros(0, np.uint64), *map(key_array, deleted)]), return_counts=True
+    )
+    own = Table(keys.data, formula.prior_count(messages.astype(np.float32)).data, 1)
+    found = fit(classes, weighing(classes), examples, _added(prior.counts(), own))
+    # Only the tokens that have counts need the deleted mail, which can have millions of others.
+    is_needed = find(arrays(found.model.table)[0], keys)[1]
+    own = Table(keys[is_needed].data, arrays(own)[1][is_needed, 0].data, 1)
+    scorer = Scorer(found.model._replace(prior=own))
+    scorer.preload(is_changing=True)
+    ordinary = np.percentile(
+        [scorer.log_odds(scorer.tally(each)) for each in prior.tokenized()], 75
+    )
+    calibration = found.model.calibration._replace(ordinary=max(float(ordinary), 0.0))
+    model = found.model._replace(prior=_added(prior.counts(), own), calibration=calibration)
+    return found._replace(model=model)
+
+
+def _added(one: Table, other: Table) -> Table:
+    keys = np.union1d(arrays(one)[0], arrays(other)[0])
+    return Table(keys.data, total(rows_of((one, other), keys)).data, 1)
+
+
 def build(
-    classes: tuple[str, ...], examples: Iterable[Example], words: Mapping[int, bytes]
+    classes: tuple[str, ...],
+    examples: Iterable[Example],
+    words: Mapping[int, bytes],
+    deleted: Iterable[Keys] = (),
 ) -> tuple[Trained, set[int]]:
-    """Fit examples given in the order of their identities. Also return the unused words' keys."""
+    """Fit a model and list its readable words. Also return the keys of words that nothing uses."""
     frequencies = Frequencies(words, len(classes))
 
     def counted() -> Iterator[Example]:
@@ -72,15 +109,12 @@ def build(
             frequencies.add(example)
             yield example
 
-    built_in = prior.counts() if classes == SPAM_CLASSES else NO_PRIOR
-    model, dropped, data_bits, _scores, disputed = fit(
-        classes, weighing(classes), counted(), built_in
-    )
+    model, dropped, data_bits, _scores, disputed = fitted(classes, counted(), deleted)
     counts = frequencies.counts()
     # Pairs of characters are too many to list for being common alone.
     is_spelt = np.fromiter((word[0] < 0xE3 for word in frequencies.words), np.bool_)
     listed = is_spelt & (counts.sum(axis=0) >= _COMMON_WORD)
-    listed[frequencies.numbers[find(arrays(model)[0], frequencies.keys)[1]]] = True
+    listed[frequencies.numbers[find(arrays(model.table)[0], frequencies.keys)[1]]] = True
     messages = dict(
         zip(compress(frequencies.words, listed.tolist()), counts.T[listed].tolist(), strict=True)
     )

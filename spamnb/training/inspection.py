@@ -29,7 +29,7 @@ class Word(NamedTuple):
     word: str
     field: str
     messages: int
-    counts: tuple[float, ...]
+    counts: tuple[float, ...]  # weighted
 
 
 class Status(NamedTuple):
@@ -62,7 +62,7 @@ def status(path: str) -> Status:
         if models.sorts(trained.model)
         else readiness_of(*messages, deleted=trained.history.deleted)
     )
-    bits = 64 * len(trained.model.keys) + 32 * len(trained.model.counts)
+    bits = 64 * len(trained.model.keys) + 48 * len(trained.model.counts)
     return Status(trained, os.path.getsize(path), bits, ledger_size, site, *readiness)
 
 
@@ -134,7 +134,13 @@ def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
     scorers = class_scorers(model._replace(calibration=Calibration()))
     ranked: dict[str, list[tuple[float, str]]] = {name: [] for name in model.classes}
     for word in words(trained, _MAY_BE_TELLING) if scorers else ():
-        ratios = [0.0, *(scorer.ratio((0.0, *word.counts), math.log) for scorer in scorers)]
+        ratios = [
+            0.0,
+            *(
+                scorer.ratio((0.0, *word.counts, *[0.0] * len(word.counts)), math.log)
+                for scorer in scorers
+            ),
+        ]
         second, first = sorted(ratios)[-2:]
         if len(word.word) > 1:
             ranked[model.classes[ratios.index(first)]].append((first - second, word.word))

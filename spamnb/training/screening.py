@@ -1,21 +1,22 @@
 """Testing presumed labels, and folders whose names say nothing, against the rest of the mail."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
-from spamnb import prior
 from spamnb.bayes import formula
-from spamnb.bayes.fit import Fit, fit
+from spamnb.bayes.fit import Fit
 from spamnb.bayes.model import Example, Keys
 from spamnb.bayes.scorer import SpamScorer
 from spamnb.labels import SPAM_CLASSES, Basis, Label
 from spamnb.mailboxes.roles import Place
 from spamnb.settings import Settings
 from spamnb.storage.ledger import Record
-from spamnb.tokens.fields import weighing
+from spamnb.training.fitting import fitted
 
 SAMPLE = 1500  # messages of each class that the judge learns
 ENOUGH_HAM = 200  # with less that is certain, the likeliest guesses must stand in
 PLAINLY_HAM = -2.0  # the log-odds at which they do
+LIKELY_SPAM = 3.9  # the log-odds from which deleted mail is taken for deleted spam
 CONTRADICTED = formula.logit(Settings().spam_cutoff)
 UNSURE_FOR_EACH_SURE = 0.2  # where there is spam that the judge is sure of, there is this much more
 _JUDGED_IN_FOLDER = 200
@@ -108,10 +109,29 @@ def contradicted(
     return set(ranked[: int(sure * (1 + UNSURE_FOR_EACH_SURE))])
 
 
-def _fit(ham: list[Record], spam: list[Record], keys_of: KeysOf) -> Fit:
+def harmless_deleted(
+    records: Sequence[Record], keys_of: KeysOf, regulars: set[bytes]
+) -> Iterator[Keys]:
+    """Return the mail that the user read and deleted, but for what looks like their spam.
+
+    That from `regulars`, the senders who have written for some time, is taken on trust.
+    """
+    deleted = [record for record in records if record.is_read_and_deleted]
+    trusted = [record for record in deleted if record.identity in regulars]
+    if others := [record for record in deleted if record.identity not in regulars]:
+        learned = _by_certainty(records)
+        ham, spam = ([r for r in chain(*learned) if r.label == c][:SAMPLE] for c in SPAM_CLASSES)
+        scores = _scores(_fit(ham, spam, keys_of, trusted), others, keys_of)
+        trusted += [record for record in others if scores.get(record.identity, 0) < LIKELY_SPAM]
+    return filter(None, map(keys_of, trusted))
+
+
+def _fit(
+    ham: list[Record], spam: list[Record], keys_of: KeysOf, deleted: Iterable[Record] = ()
+) -> Fit:
     labelled = sorted([(record, 0) for record in ham] + [(record, 1) for record in spam])
     examples = (Example(label, keys) for record, label in labelled if (keys := keys_of(record)))
-    return fit(SPAM_CLASSES, weighing(SPAM_CLASSES), examples, prior.counts())
+    return fitted(SPAM_CLASSES, examples, filter(None, map(keys_of, deleted)))
 
 
 def _scores(judge: Fit, records: Iterable[Record], keys_of: KeysOf) -> dict[bytes, float]:

@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Iterable
-
-import numpy as np
-from numpy.typing import NDArray
+from itertools import islice
 
 from spamnb import settings
-from spamnb.bayes import formula
-from spamnb.bayes.arrays import Rows, arrays, find, key_array, only
-from spamnb.bayes.fit import usual
-from spamnb.bayes.model import NO_PRIOR, Example, Keys
+from spamnb.bayes.arrays import arrays, only, total
+from spamnb.bayes.fit import with_usual
+from spamnb.bayes.model import NO_PRIOR, Example
 from spamnb.errors import SpamnbError
 from spamnb.judging import models
 from spamnb.labels import SPAM_CLASSES
@@ -42,22 +39,10 @@ def export(path: str, target: str) -> Trained:
 def shareable(trained: Trained, messages: Iterable[Example]) -> Trained:
     """Keep only the tokens and words that enough of the messages have."""
     model, vocabulary, history, _private = trained
-    keys = arrays(model)[0]
-    frequency = np.zeros(len(keys), np.int64)
-    sample: list[tuple[Keys, Rows, NDArray[np.bool_]]] = []
-    for label, message in messages:
-        rows, is_there = find(keys, key_array(message))
-        frequency[rows[is_there]] += 1
-        if label and len(sample) < _SAMPLE:
-            sample.append((message, rows, is_there))
-    shared = frequency >= MINIMUM
-    shares = []
-    for message, rows, is_there in sample if len(keys) else ():
-        is_known = is_there & shared.take(rows, mode="clip")
-        known = [int(is_known[span].sum()) for span in message.spans()]
-        shares.append(formula.known_shares(model.fields, message.sizes, known))
-    calibration = model.calibration._replace(usually_known=usual(shares))
-    model = model._replace(calibration=calibration, prior=NO_PRIOR)
+    shared = total(arrays(model.plain)[1]) >= MINIMUM
+    spam = [(keys, 0.0) for keys in islice((k for label, k in messages if label), _SAMPLE)]
+    model = with_usual(model, spam, lambda rows: total(rows[:, 2:]) >= MINIMUM)
+    model = model._replace(prior=NO_PRIOR)
     common = {
         word: counts for word, counts in vocabulary.frequencies().items() if sum(counts) >= MINIMUM
     }

@@ -160,7 +160,11 @@ class Store:
             records.values(), self.ledger.keys, correspondents.is_protected
         )
         doubted = Counter(records.pop(identity).label or "" for identity in left_out)
-        trained, unused = fitting.build(classes, self.examples(records.values(), classes), words)
+        deleted = screening.harmless_deleted(
+            list(records.values()), self.ledger.keys, correspondents.regulars
+        )
+        examples = self.examples(records.values(), classes)
+        trained, unused = fitting.build(classes, examples, words, deleted)
         model, site = trained.model, _site(state.base)
         if site is not None:
             ordinary = (record for record in records.values() if not record.corrected)

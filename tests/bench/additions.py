@@ -31,7 +31,9 @@ def with_headers(raw, lines):
 
 
 def with_hops(raw, choose, count):
-    hop = "Received: from {0}.{1}.com ([{ip}]) by mx.{2}.net with ESMTP for <{0}@{2}.net>; 1 Jan 2002"
+    hop = (
+        "Received: from {0}.{1}.com ([{ip}]) by mx.{2}.net with ESMTP for <{0}@{2}.net>; 1 Jan 2002"
+    )
     return with_headers(raw, made_up(choose, count, hop))
 
 
@@ -68,7 +70,9 @@ def additions(good):
             with_hops(raw, c, 20), made_up(c, 300)
         ),
         "50 made-up links": lambda raw, c: with_text(raw, made_up(c, 50, "http://{0}.com/{1}/{2}")),
-        "60 made-up Cc addresses": lambda raw, c: extended(raw, "Cc", made_up(c, 60, ",{0}@{1}.com")),
+        "60 made-up Cc addresses": lambda raw, c: extended(
+            raw, "Cc", made_up(c, 60, ",{0}@{1}.com")
+        ),
         "80 made-up words in the subject": lambda raw, c: extended(raw, "Subject", made_up(c, 80)),
         "300 words of the built-in good mail": lambda raw, c: with_text(raw, stretch(c)),
         "300 words of the user's good mail": lambda raw, c: with_text(raw, c.sample(good, 300)),
@@ -77,7 +81,10 @@ def additions(good):
 
 def main():
     train, test = common.split(common.read_index("spamassassin"))
-    classifier, spam = common.trained_on(train), [path.read_bytes() for is_spam, path in test if is_spam]
+    classifier, spam = (
+        common.trained_on(train),
+        [path.read_bytes() for is_spam, path in test if is_spam],
+    )
     changes = additions(disguises.good_words((label, path.read_bytes()) for label, path in train))
     with common.scratch() as folder:
         peer = common.Bogofilter(folder)

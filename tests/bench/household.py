@@ -1,6 +1,7 @@
 """A household's mail of today, beside bogofilter: the benchmark that the defaults answer to."""
 
 import random
+from itertools import pairwise
 from statistics import mean
 
 import spamnb
@@ -41,7 +42,7 @@ def by_arrival():
     """Judge each tenth of the mail, after the first two, by all that came before it."""
     everything = mail()
     ends = [len(everything) * tenth // 10 for tenth in range(2, 11)]
-    yield [(everything[:a], everything[a:b]) for a, b in zip(ends, ends[1:], strict=False)]
+    yield [(everything[:a], everything[a:b]) for a, b in pairwise(ends)]
 
 
 def shopper(kept, deletes, deleted_spam=0):
