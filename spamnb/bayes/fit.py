@@ -14,7 +14,7 @@ from spamnb.bayes.arrays import Floats
 from spamnb.bayes.calibration import WARM_UP, calibrate
 from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import NO_PRIOR, Example, Keys, Model, Table
-from spamnb.bayes.scorer import Scorer, scales_of
+from spamnb.bayes.scorer import Scorer, Tally, scales_of
 from spamnb.parallel import batches
 
 TOKEN_BITS = 160  # a key, and two counts of each kind
@@ -128,22 +128,26 @@ def with_usual(model: Model, spam: Sequence[tuple[Keys, float]], is_kept: IsKept
     """
     if not spam:
         return model
-    sizes = np.percentile([keys.sizes for keys, _weight in spam], 75, axis=0)
-    usual_sizes = tuple(np.ceil(sizes).astype(int).tolist())
-    wanted = np.concatenate([arrays.key_array(keys) for keys, _weight in spam])
-    own = np.array([(0, weight, 0, 1) for _keys, weight in spam], np.float32)
-    lengths = [len(keys.values) for keys, _weight in spam]
-    without = arrays.rows_of((model.table, model.plain), wanted) - own.repeat(lengths, axis=0)
-    is_known = np.split(is_kept(without.clip(0)), np.cumsum(lengths)[:-1])
-    shares = [
-        formula.known_shares(
-            model.fields, keys.sizes, arrays.known_by_field(keys.sizes, each), usual_sizes
-        )
-        for (keys, _weight), each in zip(spam, is_known, strict=True)
+    sizes = np.array([keys.sizes for keys, _weight in spam])
+    quartiles = np.maximum(np.ceil(np.percentile(sizes, 75, axis=0)), sizes.any(axis=0))
+    usual_sizes = tuple(quartiles.astype(int).tolist())
+    model = model._replace(calibration=model.calibration._replace(usual_sizes=usual_sizes))
+    scorer, lengths = Scorer(model), sizes.sum(axis=1, dtype=np.intp)
+    rows = arrays.rows_of(scorer.tables, np.concatenate([arrays.key_array(k) for k, _ in spam]))
+    own = np.array([(0, 0, weight, 0, 1) for _keys, weight in spam], np.float32)
+    rows = (rows - own.repeat(lengths, axis=0)).clip(0)
+    rows[~is_kept(rows[:, 1:]), 1:] = 0
+    found = (np.split(each, lengths.cumsum()[:-1]) for each in arrays.rated(rows, scorer.ratio))
+    tallies = [
+        Tally(keys.sizes, *arrays.tallied(model.fields, keys.sizes, (is_known, ratios)))
+        for (keys, _weight), is_known, ratios in zip(spam, *found, strict=True)
     ]
+    shares = [formula.known_shares(model.fields, *tally[:2], usual_sizes) for tally in tallies]
     whole, outside = np.median(shares, axis=0).tolist()
-    usually_known = (whole, outside) if whole and outside else None
-    calibration = model.calibration._replace(usual_sizes=usual_sizes, usually_known=usually_known)
+    calibration = model.calibration._replace(
+        usually_known=(whole, outside) if whole and outside else None,
+        usual_evidence=max(float(np.percentile(list(map(scorer.log_odds, tallies)), 25)), 0.0),
+    )
     return model._replace(calibration=calibration)
 
 

@@ -34,12 +34,13 @@ PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
 PRIOR_MESSAGES = 20  # among plain counts, a pseudo-count of 1 is one message in so many
 FIELD_SCALE = 0.65  # brings the sum near true log-odds before any calibration
 FIELD_EXPONENT = 0.7  # 0 would make a field's tokens independent witnesses, and 1 a single one
-PADDING_FROM = 0.5  # the other evidence at which good words start to lose their credit
+PADDING_FROM = 1.0  # the other evidence at which good words start to lose their credit
 FAMILIARITY_EXPONENT = 14.0  # how fast familiarity falls as less of a message is known
-LIKENESS = 5.5  # the most that being as familiar as the usual spam adds
+LIKENESS = 10.5  # the most that being as familiar as the usual spam adds
+EASY_SPAM = 2.1  # that is halved where most spam gets this much evidence without it
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
-LOPSIDEDNESS = 7.0  # trust is halved when the ham, squared, is only this many times the spam
-ORDINARY_MAIL = 20.0  # and when the built-in good mail would get this much evidence of spam
+LOPSIDEDNESS = 9.0  # trust is halved when the ham, squared, is only this many times the spam
+ORDINARY_MAIL = 21.0  # and when the built-in good mail would get this much evidence of spam
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less gets no weight
 
@@ -178,14 +179,14 @@ def familiarity(shares: Sequence[float], usual: Sequence[float]) -> float:
     return math.pow(min(max(map(truediv, shares, usual)), 1.0), FAMILIARITY_EXPONENT)
 
 
-def likeness(total: float, trust: float) -> float:
+def likeness(total: float, trust: float, usual_evidence: float) -> float:
     """Return what is added to a familiar message that leans to spam.
 
-    Most good mail is from known senders and scores far below 0, while each spam is new. So among
-    mail of familiar kinds, a slight lean is already a strong sign. Unfamiliar mail gets none of
-    this, and a sender who adds nonsense loses no more than this.
+    Where good mail is from known senders and scores far below 0, while each spam is new and scores
+    near it, a slight lean is already a strong sign. Unfamiliar mail gets none of this, so a sender
+    who adds nonsense can lose this and no more.
     """
-    return LIKENESS * trust * sigmoid(total - 1)
+    return LIKENESS / (1 + (usual_evidence / EASY_SPAM) ** 2) * trust * sigmoid(total - 1)
 
 
 def coverage(ham: int, spam: int, ordinary: float) -> float:

@@ -37,6 +37,7 @@ class Calibration(NamedTuple):
     own_weight: float = 1.0
     site_weight: float = 1.0
     ordinary: float = 0.0  # the evidence of spam that these counts find in the built-in good mail
+    usual_evidence: float = 0.0  # what three in four new spams get at least
     usual_sizes: tuple[int, ...] = ()  # of each field in spam: its upper quartile
     # The share of a new spam's tokens that it usually knows: of all, and of those outside the body.
     usually_known: tuple[float, float] | None = None

@@ -176,7 +176,8 @@ class SpamScorer(Scorer):
         weighed = self.evidence(tally)
         total, credit = sum(weighed), formula.credit(self.fields, weighed)
         padding = credit if tally.is_unchecked else formula.padding(total, credit)
-        likeness = formula.likeness(total + padding, self.familiarity(tally) * self.coverage)
+        trust = self.familiarity(tally) * self.coverage
+        likeness = formula.likeness(total + padding, trust, self.calibration.usual_evidence)
         doubt = formula.doubt(total + padding + likeness, self.coverage)
         return Reckoning(total, padding, likeness, doubt)
 

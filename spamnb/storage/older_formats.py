@@ -49,8 +49,8 @@ def upgrade_model(
     # Its counts are private, and so serve as a secret until the ledger has one.
     history["secret"] = int.from_bytes(sha256(data["checksums"]).digest()[:7])
     calibration |= {"plain_share": 0, "ordinary": 0, "usual_sizes": ()}
-    if version == 1:  # it has one share, which is 0 but in a site's export
-        calibration["usually_known"] = [calibration["usually_known"] or 0] * 2
+    calibration |= {"usual_evidence": 0, "usually_known": None}
+    if version == 1:
         header["totals"] = list(
             map(
                 _total_of_format_1,

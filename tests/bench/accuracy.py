@@ -54,7 +54,7 @@ def thin(name):
             results = common.classify(mail, test, mail.fit(chosen[0] + chosen[1]))
             return common.junked(test, results, 0), common.junked(test, results, 1)
 
-        for sizes in ((30, None), (20, 20), (None, 30)):
+        for sizes in ((30, None), (20, 20), (None, 30), (None, 3)):
             ham, spam = zip(*common.parallel(trial, [(seed, sizes) for seed in SEEDS]), strict=True)
             training = "{} ham, {} spam".format(*(size or "all" for size in sizes))
             yield name, training, f"{mean(ham):.2f}% ({max(ham):.2f}%)", f"{mean(spam):.0f}%"
