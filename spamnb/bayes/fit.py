@@ -22,7 +22,7 @@ EXCHANGE_RATE = 50  # the stored bits that one bit of evidence about the labels 
 REFERENCE_MESSAGES, RATE_EXPONENT = 6000, 0.75  # at this size; and how it falls with more mail
 DISPUTED = 1.5  # the log-odds by which a score must go against a label
 _BLOCK_TOKENS = 1 << 21  # memory is one block, and the tokens that outlast it
-_USUAL_OF = 300  # the last spams, which say what is usual
+USUAL_OF = 300  # the last spams, which say what is usual
 
 # Given a token's weighted and plain counts, side by side, says whether a model would keep it.
 IsKept = Callable[[Floats], NDArray[np.bool_]]
@@ -90,12 +90,17 @@ def fit(
     fields: tuple[Field, ...],
     examples: Iterable[Example],
     prior: Table = NO_PRIOR,
+    junked: Sequence[Keys] = (),
 ) -> Fit:
-    """Fit a model. The order matters: give the classes mixed, and always in the same way."""
+    """Fit a model. The order matters: give the classes mixed, and always in the same way.
+
+    `junked` is spam that is not learned, because only our own verdict says that it is spam. It
+    adds no count, but it shows what is usual: the spam that a user labels is the hardest.
+    """
     width = len(classes)
     model = Model(classes, fields, (), (), (), (0.0,) * width, (0,) * width, prior=prior)
     labels: list[int] = []
-    spam: deque[tuple[Keys, float]] = deque(maxlen=_USUAL_OF)
+    spam: deque[tuple[Keys, float]] = deque(maxlen=USUAL_OF)
     predictions, dropped = [np.zeros((0, 2, width, 2))], 0
     for block in batches(examples, lambda example: len(example.keys.values) / _BLOCK_TOKENS):
         # What has been seen once in so much mail, and surprised nobody, will not pay its way.
@@ -113,7 +118,11 @@ def fit(
     calibration, bits, scores = calibrate(np.concatenate(predictions), np.array(labels, np.intp))
     model = model._replace(calibration=calibration)
     is_kept = partial(_pays_its_way, model._replace(keys=(), counts=(), frequencies=()))
-    model = with_usual(model, spam, is_kept) if width == 2 else model
+    model = (
+        with_usual(model, [*spam, *((keys, None) for keys in junked)], is_kept)
+        if width == 2
+        else model
+    )
     keep = is_kept(arrays.rows(model))
     leads = scores.max(axis=1, initial=0) - scores[np.arange(len(labels)), labels]
     disputed = int((leads[int(WARM_UP * len(labels)) :] > DISPUTED).sum() / (1 - WARM_UP))
@@ -121,10 +130,10 @@ def fit(
     return Fit(arrays.only(model, keep), int(dropped), bits, scores[:, -1].tolist(), disputed)
 
 
-def with_usual(model: Model, spam: Sequence[tuple[Keys, float]], is_kept: IsKept) -> Model:
+def with_usual(model: Model, spam: Sequence[tuple[Keys, float | None]], is_kept: IsKept) -> Model:
     """Note how large a spam's fields usually are, and how much of a new one is usually known.
 
-    Each of these learned spams comes with its weight, and is taken out of the counts in turn.
+    Each spam that was learned comes with its weight, and is taken out of the counts in turn.
     """
     if not spam:
         return model
@@ -134,7 +143,9 @@ def with_usual(model: Model, spam: Sequence[tuple[Keys, float]], is_kept: IsKept
     model = model._replace(calibration=model.calibration._replace(usual_sizes=usual_sizes))
     scorer, lengths = Scorer(model), sizes.sum(axis=1, dtype=np.intp)
     rows = arrays.rows_of(scorer.tables, np.concatenate([arrays.key_array(k) for k, _ in spam]))
-    own = np.array([(0, 0, weight, 0, 1) for _keys, weight in spam], np.float32)
+    own = np.array(
+        [(0, 0, weight or 0, 0, weight is not None) for _keys, weight in spam], np.float32
+    )
     rows = (rows - own.repeat(lengths, axis=0)).clip(0)
     rows[~is_kept(rows[:, 1:]), 1:] = 0
     found = (np.split(each, lengths.cumsum()[:-1]) for each in arrays.rated(rows, scorer.ratio))

@@ -40,7 +40,8 @@ LIKENESS = 10.5  # the most that being as familiar as the usual spam adds
 EASY_SPAM = 2.1  # that is halved where most spam gets this much evidence without it
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 LOPSIDEDNESS = 9.0  # trust is halved when the ham, squared, is only this many times the spam
-ORDINARY_MAIL = 21.0  # and when the built-in good mail would get this much evidence of spam
+THIN_HAM = 30.0  # is added to that spam, so that a handful of ham never suffices
+ORDINARY_MAIL = 21.0  # trust is also halved when the built-in good mail gets this much evidence
 LABEL_DOUBT = 0.2  # the odds of a label at which it is as likely a mistake as not
 NEGLIGIBLE_WEIGHT = 0.02  # a message that surprises less gets no weight
 
@@ -194,7 +195,7 @@ def coverage(ham: int, spam: int, ordinary: float) -> float:
 
     `ordinary` is the evidence that the built-in good mail gets from the user's own counts.
     """
-    thinness = 1 + LOPSIDEDNESS * spam / (ham + 2) ** 2 + 1 / (spam + 1)
+    thinness = 1 + LOPSIDEDNESS * (spam + THIN_HAM) / (ham + 2) ** 2 + 1 / (spam + 1)
     return 1 / thinness / (1 + (ordinary / ORDINARY_MAIL) ** 4)
 
 

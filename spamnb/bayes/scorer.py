@@ -176,9 +176,10 @@ class SpamScorer(Scorer):
         weighed = self.evidence(tally)
         total, credit = sum(weighed), formula.credit(self.fields, weighed)
         padding = credit if tally.is_unchecked else formula.padding(total, credit)
-        trust = self.familiarity(tally) * self.coverage
+        trust = (familiarity := self.familiarity(tally)) * self.coverage
         likeness = formula.likeness(total + padding, trust, self.calibration.usual_evidence)
-        doubt = formula.doubt(total + padding + likeness, self.coverage)
+        trust = self.coverage * math.pow(familiarity, self.calibration.wariness)
+        doubt = formula.doubt(total + padding + likeness, trust)
         return Reckoning(total, padding, likeness, doubt)
 
     def log_odds(self, tally: Tally) -> float:

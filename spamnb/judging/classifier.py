@@ -154,7 +154,7 @@ class Classifier:
                 log_odds = min(log_odds, spam - _RULE_MARGIN, 0.0)
             case Effect.ACCUSES | Effect.WARNS as effect:
                 most = max(log_odds, spam - 0.1) if effect == Effect.WARNS else math.inf
-                log_odds = min(max(log_odds + _POSING, (ham + spam) / 2), most)
+                log_odds = min(max(log_odds + _POSING, ham + 0.5), most)
         return Result(verdict or self._verdict(log_odds), formula.sigmoid(log_odds), log_odds)
 
     def _verdict(self, log_odds: float) -> Verdict:

@@ -7,7 +7,7 @@ import sqlite3
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from hashlib import sha256
 from itertools import chain, repeat
@@ -16,7 +16,7 @@ from typing import Any
 
 from spamnb.bayes import formula
 from spamnb.bayes.formula import Field, Part
-from spamnb.bayes.model import Keys
+from spamnb.bayes.model import Calibration, Keys
 from spamnb.errors import ModelError
 from spamnb.labels import Basis, Role
 from spamnb.settings import DAY
@@ -36,7 +36,9 @@ _FIELDS = {
 }
 # What those weights are multiplied by to give today's formula about the same evidence. The
 # margin is on the side of good mail, since the tokens are not quite those that were learned.
-_SCALES = {1: 0.8, 2: 1.3}
+_SCALES = {1: 1.0, 2: 1.3}
+# The share of the evidence that is missing where a message has only an earlier tokenizer's keys.
+_MISSING = {1: 0.3, 2: 0.12}
 
 
 def upgrade_model(
@@ -49,8 +51,8 @@ def upgrade_model(
     # Its counts are private, and so serve as a secret until the ledger has one.
     history["secret"] = int.from_bytes(sha256(data["checksums"]).digest()[:7])
     calibration |= {"plain_share": 0, "ordinary": 0, "usual_sizes": ()}
-    calibration |= {"usual_evidence": 0, "usually_known": None}
-    if version == 1:
+    if version == 1:  # it has one share, which is 0 but in a site's export
+        calibration["usually_known"] = [calibration["usually_known"] or 0] * 2
         header["totals"] = list(
             map(
                 _total_of_format_1,
@@ -59,6 +61,11 @@ def upgrade_model(
                 repeat(header["messages"][0]),
             )
         )
+    # Its likeness is nil, and it doubts unfamiliar mail instead, as its release did.
+    calibration |= {
+        "usual_evidence": 1e6,
+        "wariness": 0.5 * any(calibration["usually_known"] or ()),
+    }
     data["frequencies"] = memoryview(bytes(len(data["counts"]) // 2))
     for name in ("prior_keys", "prior_counts", "written", "barred"):
         data.setdefault(name, memoryview(b""))
@@ -97,6 +104,14 @@ def _corrections(path: str) -> dict[int, tuple[int, int, int, int]]:
             for identity, label in database.execute(query)
         }
     return {}
+
+
+def made_up_for(calibration: Calibration, records: Collection[Record]) -> Calibration:
+    """Scale the evidence up for the learned mail whose files went before it could be read again."""
+    scale = 1 / (1 - sum(_MISSING.get(each.tokenizer, 0) for each in records) / len(records))
+    return calibration._replace(
+        text_scale=calibration.text_scale * scale, header_scale=calibration.header_scale * scale
+    )
 
 
 def migrate(ledger: Ledger, database: sqlite3.Connection) -> None:

@@ -1,7 +1,7 @@
 """From learned messages to a model: the one path that training and evaluation share."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -64,11 +64,15 @@ class Frequencies:
 
 
 def fitted(
-    classes: tuple[str, ...], examples: Iterable[Example], deleted: Iterable[Keys] = ()
+    classes: tuple[str, ...],
+    examples: Iterable[Example],
+    deleted: Iterable[Keys] = (),
+    junked: Sequence[Keys] = (),
 ) -> Fit:
     """Fit examples given in the order of their identities.
 
-    `deleted` is mail that shows, as the built-in mail does, what is no sign of spam.
+    `deleted` is mail that shows, as the built-in mail does, what is no sign of spam. `junked` is
+    spam by our own verdict.
     """
     if classes != SPAM_CLASSES:
         return fit(classes, weighing(classes), examples)
@@ -76,7 +80,7 @@ def fitted(
         np.concatenate([np.zeros(0, np.uint64), *map(key_array, deleted)]), return_counts=True
     )
     own = Table(keys.data, formula.prior_count(messages.astype(np.float32)).data, 1)
-    found = fit(classes, weighing(classes), examples, _added(prior.counts(), own))
+    found = fit(classes, weighing(classes), examples, _added(prior.counts(), own), junked)
     # Only the tokens that have counts need the deleted mail, which can have millions of others.
     is_needed = find(arrays(found.model.table)[0], keys)[1]
     own = Table(keys[is_needed].data, arrays(own)[1][is_needed, 0].data, 1)
@@ -100,6 +104,7 @@ def build(
     examples: Iterable[Example],
     words: Mapping[int, bytes],
     deleted: Iterable[Keys] = (),
+    junked: Sequence[Keys] = (),
 ) -> tuple[Trained, set[int]]:
     """Fit a model and list its readable words. Also return the keys of words that nothing uses."""
     frequencies = Frequencies(words, len(classes))
@@ -109,7 +114,7 @@ def build(
             frequencies.add(example)
             yield example
 
-    model, dropped, data_bits, _scores, disputed = fitted(classes, counted(), deleted)
+    model, dropped, data_bits, _scores, disputed = fitted(classes, counted(), deleted, junked)
     counts = frequencies.counts()
     # Pairs of characters are too many to list for being common alone.
     is_spelt = np.fromiter((word[0] < 0xE3 for word in frequencies.words), np.bool_)

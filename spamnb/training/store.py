@@ -7,18 +7,18 @@ run that is killed leaves a model that is merely behind, and the next run catche
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 from spamnb.bayes import formula
-from spamnb.bayes.model import Example, Model
+from spamnb.bayes.model import Example, Keys, Model
 from spamnb.bayes.scorer import class_scorers
 from spamnb.bayes.site import balanced, spam_scorer
 from spamnb.errors import ModelError
 from spamnb.judging import models
-from spamnb.labels import INBOX, SPAM_CLASSES, Basis
+from spamnb.labels import INBOX, SPAM_CLASSES, Basis, Label, Verdict
 from spamnb.settings import Settings
 from spamnb.storage import files, model_file
 from spamnb.storage import ledger as ledger_file
@@ -147,6 +147,7 @@ class Store:
 
     def refit(self) -> None:
         """Fit the model anew from the ledger, and publish it."""
+        from spamnb.storage.older_formats import made_up_for
         from spamnb.training import fitting, screening
 
         with self.ledger.snapshot():
@@ -164,8 +165,10 @@ class Store:
             list(records.values()), self.ledger.keys, correspondents.regulars
         )
         examples = self.examples(records.values(), classes)
-        trained, unused = fitting.build(classes, examples, words, deleted)
+        trained, unused = fitting.build(classes, examples, words, deleted, self._junked(records))
         model, site = trained.model, _site(state.base)
+        if learned := [record for record in records.values() if record.learned_as]:
+            model = model._replace(calibration=made_up_for(model.calibration, learned))
         if site is not None:
             ordinary = (record for record in records.values() if not record.corrected)
             sample = self.examples(islice(ordinary, _SITE_SAMPLE), classes)
@@ -188,6 +191,16 @@ class Store:
                     self._stepped(Trained(model, trained.vocabulary, history, correspondents.known))
                 )
         self._drop_words(unused, generation)
+
+    def _junked(self, records: Mapping[bytes, Record]) -> list[Keys]:
+        """Return the spam that we junked and nobody read, sampled as the learned spam is."""
+        from spamnb.bayes.fit import USUAL_OF
+
+        junked = [r for r in records.values() if r.verdict == Verdict.SPAM and not r.label]
+        learned = sum(record.learned_as == Label.SPAM for record in records.values())
+        share = USUAL_OF / max(learned, USUAL_OF)
+        sample = junked[: min(int(share * len(junked)), 5 * USUAL_OF)]
+        return list(filter(None, map(self.ledger.keys, sample)))
 
     def follow_corrections(self) -> None:
         """Bring the single messages trained since into the model, provisionally."""
