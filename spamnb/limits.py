@@ -26,6 +26,9 @@ ENCODED_SIZE = Limit(8_000_000, "bytes of text parts")
 TEXT_SIZE = Limit(300_000, "characters of text")
 CHARACTERS = Limit(20_000, "distinct characters")
 LINKS = Limit(2_000, "distinct links")
+DOCUMENT_SIZE = Limit(10_000_000, "bytes of PDF and winmail.dat")
+DOCUMENT_TIME = Limit(600, "ms to read PDF and winmail.dat, or too much memory")
+DOCUMENT_MEMORY = Limit(150_000_000, "bytes of memory to read PDF and winmail.dat")
 CLOSE_LOOK = Limit(700_000, "steps of styling, or more than its size allows")
 
 

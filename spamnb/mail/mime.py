@@ -66,6 +66,11 @@ class Part:
             encoded = head[: head.rfind(b"\n") + 1 or None] + tail[tail.find(b"\n") + 1 :]
         return decode_transfer(encoded, self.headers.first(b"content-transfer-encoding"))
 
+    def opening(self) -> bytes:
+        """Return about the first kilobyte of its content."""
+        encoded = self.data[self.start : min(self.start + 1400, self.end)]
+        return decode_transfer(encoded, self.headers.first(b"content-transfer-encoding"))
+
     def filename(self) -> str:
         """Return its decoded file name, empty if it has none."""
         disposition = parameters(self.headers.first(b"content-disposition"))

@@ -4,7 +4,7 @@ import re
 
 from spamnb import limits
 from spamnb.mail import mime
-from spamnb.mail.content import Attachment, Content, Text
+from spamnb.mail.content import Attachment, Content, Link, Text
 from spamnb.mail.decoding import decode_header, few_guesses
 from spamnb.mail.headers import Message
 from spamnb.mail.mime import Part
@@ -14,6 +14,7 @@ _HTML, _CALENDAR = b"text/html", b"text/calendar"
 _OPENED_AS = dict.fromkeys("text/html application/xhtml+xml image/svg+xml".split(), _HTML)
 _OPENED_AS |= dict.fromkeys("htm html shtml xhtml svg".split(), _HTML)
 _OPENED_AS |= dict.fromkeys("text/calendar application/ics ics".split(), _CALENDAR)
+_DOCUMENTS = {b"%PDF-": b"application/pdf", b"\x78\x9f\x3e\x22": b"application/ms-tnef"}
 _EVENT_TEXT = re.compile(
     r'^(?:SUMMARY|DESCRIPTION|LOCATION|URL|COMMENT|ATTACH)(?:;(?:[^:"\n]|"[^"\n]*+")*+)?:(.*)',
     re.IGNORECASE | re.MULTILINE,
@@ -37,12 +38,39 @@ def _read(message: Message) -> Content:
         for part in leaves:  # with nothing else to see, the reader opens these
             if part.is_attached and part.is_text and not _opened_as(part):
                 reader.open(part, part.media_type, is_certain=False)
+    _read_documents(leaves, content)
     content.attachments = [
         Attachment(part.media_type.decode(), part.filename())
         for part in leaves
         if part.is_attached or not part.is_text
     ]
     return content
+
+
+def _read_documents(leaves: list[Part], content: Content) -> None:
+    """Add the text of PDF files and of winmail.dat, which are known by how they start."""
+    documents, room = [], limits.DOCUMENT_SIZE.most
+    for part in (part for part in leaves if not part.is_text and not _opened_as(part)):
+        start = part.opening()
+        kind = next((kind for magic, kind in _DOCUMENTS.items() if magic in start), None)
+        if kind and part.end - part.start > room:
+            content.cut_short[limits.DOCUMENT_SIZE] = None
+        elif kind:
+            documents.append((kind, part.body()))
+            room -= part.end - part.start
+    if not documents:
+        return
+    from spamnb.mail import html
+    from spamnb.mail.documents import read
+
+    found, is_whole = read(documents)
+    if not is_whole:
+        content.cut_short[limits.DOCUMENT_TIME] = None
+    text = "\n".join(text for kind, text in found if kind == "text")
+    links = tuple(Link(target, "", "") for kind, target in found if kind == "link")
+    content.texts += [Text(documents[0][0], text, False, links)] * bool(text or links)
+    pages = (page for kind, page in found if kind == "html")
+    content.texts += [html.read(page, content, is_certain=False) for page in pages]
 
 
 def surely_shown(content: Content) -> Content | None:

@@ -36,7 +36,7 @@ _FIELDS = {
 }
 # What those weights are multiplied by to give today's formula about the same evidence. The
 # margin is on the side of good mail, since the tokens are not quite those that were learned.
-_SCALES = {1: 1.0, 2: 1.3}
+_SCALES = {1: 1.1, 2: 1.33}
 # The share of the evidence that is missing where a message has only an earlier tokenizer's keys.
 _MISSING = {1: 0.3, 2: 0.12}
 
@@ -64,7 +64,7 @@ def upgrade_model(
     # Its likeness is nil, and it doubts unfamiliar mail instead, as its release did.
     calibration |= {
         "usual_evidence": 1e6,
-        "wariness": 0.5 * any(calibration["usually_known"] or ()),
+        "wariness": 0.42 * any(calibration["usually_known"] or ()),
     }
     data["frequencies"] = memoryview(bytes(len(data["counts"]) // 2))
     for name in ("prior_keys", "prior_counts", "written", "barred"):

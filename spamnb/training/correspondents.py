@@ -51,6 +51,14 @@ class Correspondents:
         self._note_written(sent, junked)
         self._note_kept(list(filter(self._is_believed, kept)), junked)
         self.known = self._packed(reporters)
+        # A service that passes on scams as well as receipts puts both into the same template.
+        mixed = {self._claim(record.sender).address for record in junked}
+        self.templates = [
+            record
+            for record in kept
+            if self._claim(record.sender).address in mixed
+            and self._proof(record.sender) == Proof.PROVEN
+        ]
         self.regulars = self._from_regulars(deleted, junked)
 
     def _from_regulars(self, deleted: list[Record], junked: list[Record]) -> set[bytes]:

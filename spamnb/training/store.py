@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from spamnb.bayes import formula
@@ -164,6 +164,7 @@ class Store:
         deleted = screening.harmless_deleted(
             list(records.values()), self.ledger.keys, correspondents.regulars
         )
+        deleted = chain(deleted, filter(None, map(self.ledger.keys, correspondents.templates)))
         examples = self.examples(records.values(), classes)
         trained, unused = fitting.build(classes, examples, words, deleted, self._junked(records))
         model, site = trained.model, _site(state.base)
