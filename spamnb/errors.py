@@ -12,6 +12,14 @@ class MailError(SpamnbError):
 class ServerError(SpamnbError):
     """A failure of the network or of a mail server, which may pass."""
 
+    def __init__(self, cause: str, wait: float = 0.0) -> None:
+        super().__init__(cause)
+        self.wait = wait  # the seconds that the server has asked us to stay away
+
+
+class LoginError(SpamnbError):
+    """A server's refusal of the user or the secret."""
+
 
 class ModelError(SpamnbError):
     """A model or ledger that is missing, damaged, too new or of the wrong kind."""

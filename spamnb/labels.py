@@ -1,5 +1,6 @@
 """What a message is, what we call it, and what a folder is for."""
 
+import re
 from enum import IntEnum, StrEnum
 
 
@@ -32,6 +33,7 @@ class Role(_Word):
     SENT = "sent"  # only who the user writes to
     TRASH = "trash"  # only what the user has deleted
     UNSURE = "unsure"  # where a sweep sets unsure mail apart; only moving it out teaches
+    ALL = "all"  # Gmail's All Mail: what lies nowhere else has been archived, and is ham
     SKIP = "skip"
 
 
@@ -52,3 +54,9 @@ class Basis(IntEnum):
 # The classes of a spam model. Those of a sorting model are INBOX and then the other folders.
 SPAM_CLASSES = (Label.HAM, Label.SPAM)
 INBOX = "INBOX"
+ID = re.compile(r"[0-9a-fA-F]{8,32}")  # of a message, or more of its identity
+
+
+def short_id(identity: bytes) -> str:
+    """Return the id by which the user names a message."""
+    return identity[:5].hex()

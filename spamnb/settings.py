@@ -17,6 +17,7 @@ class Login(NamedTuple):
     url: str = ""
     password_command: str | None = None
     token_command: str | None = None
+    unsure: str | None = None  # the folder in which a sweep sets unsure mail apart
 
 
 def is_url(path: str) -> bool:
@@ -149,6 +150,6 @@ def _login(name: str, table: Any) -> Login:
         isinstance(each, str) for each in given.values()
     )
     if not is_valid or not is_url(given.get("url", "")):  # no value is shown: it may be a password
-        keys = 'url = "imaps://USER@HOST", and password_command or token_command'
+        keys = 'url = "imaps://USER@HOST", password_command or token_command, and unsure'
         raise ValueError(f"[accounts.{name or 'NAME'}] takes {keys}")
     return Login(**given)

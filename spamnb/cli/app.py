@@ -14,7 +14,7 @@ from spamnb.errors import SpamnbError
 
 # Each command's module, in the order of use. A command does not pay for the others' imports.
 HOMES = {"train": "training", "classify": "classifying", "explain": "classifying"}
-HOMES |= {"sweep": "sweeping"}
+HOMES |= {"sweep": "sweeping", "history": "history", "rescue": "history"}
 HOMES |= {"recipe": "setting_up", "filter": "classifying", "doctor": "setting_up"}
 HOMES |= {"status": "inspecting", "review": "reviewing", "audit": "inspecting"}
 HOMES |= {"forget": "training", "eval": "evaluating", "sort": "classifying"}

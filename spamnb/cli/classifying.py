@@ -64,9 +64,10 @@ def filter_(model: str, **cutoffs: str | None) -> int:
     return run_filter(model, "", **cutoffs)
 
 
-@options.command("explain message.eml", "explain --text < message")
-@click.argument("path", default="-", type=options.PATH)
+@options.command("explain message.eml", "explain 3fa9c01b7e", "explain --text < message")
+@click.argument("path", default="-", type=options.PATH, metavar="[PATH | ID]")
 @options.model
+@options.account
 @options.verdicts
 @options.value("--top N", "Words to show each way. [default: what fits]", click.IntRange(min=0))
 @options.flag("--all everything", "Show every token.")
@@ -74,10 +75,16 @@ def filter_(model: str, **cutoffs: str | None) -> int:
 @options.as_json
 def explain(path: str, model: str, top: int | None, **given: Any) -> None:
     """Show the words behind a verdict, or behind a folder."""
-    from spamnb.cli import explanation
+    from spamnb.cli import columns, explanation
 
     as_json, everything, text = (given.pop(name) for name in ("as_json", "everything", "text"))
-    raw = read_one(path)
+    with options.finder(given) as finder:
+        if options.is_id(path):
+            from spamnb.training.history import message
+
+            raw = message(model, path, finder).message.data
+        else:
+            raw = read_one(path)
     if models.sorts(models.open_model(model).model):
         contrast, seen = Sorter.open(model).examine(raw)
         figures = contrast._asdict() | contrast.result._asdict() | {"prior": 0.0}
@@ -90,7 +97,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         classifier = open_classifier(model, **given)
         why, seen = classifier.examine(raw)
         figures, evidence = why.result._asdict() | {"prior": why.prior}, why.evidence
-        advice = _advice(why.result.verdict, path, model, explanation.WIDTH)
+        advice = _advice(why.result.verdict, path, model, columns.WIDTH)
         lines = (
             explanation.for_verdict(why, seen, classifier.settings, top, options.paint, len(advice))
             + advice
@@ -115,6 +122,8 @@ def _advice(verdict: Verdict, path: str, model: str, width: int) -> list[str]:
     commands += [
         options.shown(each, "train", option, "-") + " < MESSAGE" for each in (model, "MODEL")
     ]
+    if options.is_id(path) and verdict == Verdict.SPAM:
+        commands.insert(0, options.shown(model, "rescue", path))
     command = next(each for each in commands if len(each) <= width)
     line = f"If it is {wrong}: {command}"
     return [line] if len(line) <= width else [f"If it is {wrong}:", command]

@@ -2,16 +2,15 @@
 
 import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from wcwidth import wcswidth
-
+from spamnb.cli.columns import WIDTH, cell
+from spamnb.cli.describing import described
 from spamnb.judging import classifier
 from spamnb.judging.classifier import Explanation
 from spamnb.judging.evidence import Evidence, Seen
-from spamnb.judging.reasons import Reason, gathered, telling
+from spamnb.judging.reasons import Reason, gathered, in_brief, telling
 from spamnb.judging.sorter import Contrast
 from spamnb.labels import Verdict
 from spamnb.settings import Settings
@@ -21,40 +20,10 @@ from spamnb.tokens.fields import Kind
 # Marks text as favouring the first of two classes, or the second.
 Paint = Callable[[str, bool], str]
 
-WIDTH, _HEIGHT = 79, 23  # one line is left for the prompt
-_LEAST_WORDS, _MOST_LINKS, _MOST_TRICKS, _MARKED_WORDS = 7, 2, 2, 20
-_NEGLIGIBLE = 0.005
-_NAMES = {
-    Kind.WORD: "its words",
-    Kind.SENDER: "who sent it",
-    Kind.LINK: "its links",
-    Kind.TRICK: "signs of deceit",
-    Kind.ATTACHMENT: "its attachments",
-    Kind.ROUTE: "the way it came",
-    Kind.STYLE: "its style",
-    Kind.STRUCTURE: "its headers",
-}
-_DETAILS = {
-    Kind.ROUTE: " (the servers that passed it on)",
-    Kind.STYLE: " (layout, capitals and punctuation)",
-    Kind.STRUCTURE: " (recipients, mailing list and mail program)",
-}
-_CHECKS = {
-    "spf": "the check of the sending server",
-    "dkim": "the check of its signature",
-    "dmarc": "the check that the sender is genuine",
-}
-_TRICKS = {
-    "link text names another host": "a link that goes elsewhere than it says",
-    "display name names another domain": "a sender's name at odds with the address",
-    "reply-to in another domain": "replies would go to another domain",
-    "sender at an IDN host": "a sender's domain in unusual letters",
-    "link to an IDN host": "a link to a domain in unusual letters",
-    "link to an IP address": "a link to a bare number, not a name",
-    "link with a disguised host": "a link that disguises where it goes",
-    "letters written as entities": "letters written as codes",
-    "words split by tags": "words broken up by unseen markup",
-}
+_HEIGHT = 23  # one line is left for the prompt
+_MOST_REASONS, _MOST_WORDS, _MARKED_WORDS = 9, 8, 20
+_NEGLIGIBLE, _SLIGHT = 0.005, 0.1
+_OVERRULING = ("allow", "deny", "correction")
 
 
 def unpainted(text: str, _is_positive: bool) -> str:
@@ -111,27 +80,24 @@ def heading(seen: Seen) -> list[str]:
 def sentence(why: Explanation, seen: Seen, reasons: list[Reason]) -> str:
     """Say in plain words why a message got its verdict."""
     verdict, named = why.result.verdict, {piece.field: piece for piece in why.evidence}
-    if rule := named.get("allow") or named.get("deny"):
-        return f"This is {'spam' if verdict == Verdict.SPAM else 'good mail'}: {rule.token}."
-    totals: dict[Kind, float] = defaultdict(float)
-    for reason in reasons:
-        totals[reason.kind] += reason.log_odds * (reason.kind != Kind.RULE)
+    name, sign = ("spam", 1) if verdict == Verdict.SPAM else ("good mail", -1)
+    for rule in filter(None, map(named.get, _OVERRULING)):
+        return f"This is {name}: {rule.token}."
+    if posing := named.get("posing"):
+        return f"{'Spam' if verdict == Verdict.SPAM else 'Unsure'}: it {posing.token}."
+    brief = [described(reason) for reason in in_brief(reasons) if reason.kind != Kind.RULE]
 
     def strongest(sign: int, count: int) -> str:
-        kinds = sorted(
-            (k for k in totals if totals[k] * sign > 0.1), key=lambda k: -totals[k] * sign
-        )
-        return " and ".join(_NAMES[kind] for kind in kinds[:count])
+        return " and ".join([r.name for r in brief if r.log_odds * sign > _SLIGHT][:count])
 
     if verdict != Verdict.UNSURE:
-        name, sign = ("spam", 1) if verdict == Verdict.SPAM else ("good mail", -1)
         return f"This looks like {name}, mostly by {strongest(sign, 2) or 'your cut-offs'}."
     spam, ham = seen.learned
     if not ham or spam < classifier.LEAST_SPAM:
         return f"Unsure: too little is learned yet, only {ham:,} good messages and {spam:,} spam."
-    if (rule := named.get("correspondent")) and rule.log_odds:
-        return f"Unsure: it looks like spam, but {rule.token}, so it is not junked."
-    if doubt := named.get("doubt"):
+    if (known := named.get("correspondent") or named.get("known-sender")) and known.log_odds:
+        return f"Unsure: it leans to spam, but is never junked: {known.token}."
+    if (doubt := named.get("doubt")) and doubt.log_odds < -_SLIGHT:
         return f"Unsure: it leans to spam, but is not junked, because {doubt.token}."
     if (against := strongest(1, 1)) and (favour := strongest(-1, 1)):
         return f"Unsure: the evidence is mixed. Against it: {against}. For it: {favour}."
@@ -147,72 +113,43 @@ def _table(
     room: int,
     paint: Paint,
 ) -> list[str]:
-    def row(text: str, share: float) -> str:
-        return f"{cell(text, WIDTH - 8)} {paint(f'{share + 0.0:+7.2f}', share > 0)}"
+    """Return rows whose weights add up to the total. With `top`, each word has its own weight."""
 
-    room -= 5  # three headings, the rest and the total
-    others = list(islice(_others(reasons), room - _LEAST_WORDS))
-    words = [
-        list(islice(telling(reasons, sign, seen.learned), room if top is None else top))
-        for sign in (1, -1)
+    def row(reason: Reason, indent: str = "  ", *, is_weighed: bool = True) -> str:
+        text = indent + (f"{reason.name} (written {reason.typed})" if reason.typed else reason.name)
+        if reason.messages:
+            text = cell(text, WIDTH - 30) + "{:11,}{:11,}".format(*reason.messages)
+        weight = paint(f"{round(reason.log_odds, 2) + 0.0:+7.2f}", reason.log_odds > 0)
+        return f"{cell(text, WIDTH - 8)} {weight}" if is_weighed else text
+
+    def words(sign: int, count: int) -> list[Reason]:
+        return list(islice(telling(reasons, sign, seen.learned), count))
+
+    others = in_brief(reasons) if top is None else [r for r in reasons if r.kind != Kind.WORD]
+    # Rules and tricks are worth knowing of, whatever they weigh.
+    others.sort(key=lambda r: r.kind not in (Kind.RULE, Kind.WORD) and "cut short" not in r.name)
+    shown = [r for r in others if r.kind in (Kind.RULE, Kind.TRICK) or abs(r.log_odds) >= _SLIGHT]
+    shown = list(map(described, shown[:_MOST_REASONS]))
+    if top is not None:
+        shown += words(1, top) + words(-1, top)
+    names = (name if len(name) < 10 else f"folder {n}" for n, name in enumerate(classes, 1))
+    lines = [
+        cell("Reasons, each by its strongest part", WIDTH - 30)
+        + "{:>11}{:>11}  weight".format(*names),
+        cell("  messages learned", WIDTH - 30) + "{:11,}{:11,}".format(*seen.learned),
     ]
-    if top is None:  # the side that won gets most of the room
-        room, won = room - len(others), total[1] < 0
-        del words[not won][max(room // 3, room - len(words[won])) :]
-        del words[won][room - len(words[not won]) :]
-    lines, rest = [], round(total[1], 2)
-    spam, ham = (name if len(name) < 10 else f"folder {n}" for n, name in enumerate(classes, 1))
-    for name, found in zip(classes, words, strict=True):
-        if found:
-            counts = f"{'in ' + spam:>13}{'in ' + ham:>14}"
-            lines.append(f"{cell('Towards ' + name, WIDTH - 35)}{counts}  weight")
-        for reason in found:
-            text = f"{reason.name} (written {reason.typed})" if reason.typed else reason.name
-            counts = "{:13,}{:14,}".format(*reason.messages) if reason.messages else ""
-            lines.append(row(f"  {cell(text, WIDTH - 37)}{counts}", reason.log_odds))
-            rest -= round(reason.log_odds, 2)
-    lines.append("Besides those")
-    shown = len(others) + sum(map(len, words))
-    for reason in others:
-        lines.append(row("  " + described(reason), reason.log_odds))
-        rest -= round(reason.log_odds, 2)
-    return [
-        *lines,
-        row(
-            f"  the rest: {len(reasons) - shown:,} more words, phrases and details", round(rest, 2)
-        ),
-        row(*total),
-    ]
-
-
-def _others(reasons: list[Reason]) -> Iterator[Reason]:
-    """Yield what is not a word: first what a person can act on, then the rest by weight."""
-    most = {Kind.RULE: None, Kind.SENDER: 1, Kind.TRICK: _MOST_TRICKS, Kind.LINK: 1}
-    weighty = [
-        r for r in reasons if r.kind in (Kind.RULE, Kind.TRICK) or abs(r.log_odds) >= _NEGLIGIBLE
-    ]
-    # That part of a message was not read matters, whatever it weighs.
-    weighty.sort(key=lambda reason: not reason.name.startswith("cut short"))
-    named = [r for r in weighty if r.kind != Kind.WORD and (r.name or r.kind != Kind.LINK)]
-    first = [
-        r for kind, count in most.items() for r in [r for r in named if r.kind == kind][:count]
-    ]
-    more_links = [r for r in named if r.kind == Kind.LINK][1:_MOST_LINKS]
-    yield from first
-    yield from (r for r in named if r.kind not in most or r in more_links)
-
-
-def described(reason: Reason) -> str:
-    """Name a reason that is not a word."""
-    if reason.kind == Kind.LINK:
-        return f"a link to {reason.name}"
-    check, _, result = reason.name.partition("=")
-    if reason.kind == Kind.TRICK and check in _CHECKS:
-        return f"{_CHECKS[check]} {'failed' if 'fail' in result else 'gave no answer'}"
-    name = reason.name.replace("cut short: over", "not read in full: it has over")
-    if name in (classifier.THIN_HAM,):
-        return f"caution, since {name}"
-    return _TRICKS.get(name, name) or _NAMES[reason.kind] + _DETAILS.get(reason.kind, "")
+    for reason in sorted(shown, key=lambda reason: -abs(reason.log_odds)):
+        lines.append(row(reason))
+        if top is None and reason.kind == Kind.WORD:
+            most = min(room - len(shown) - 4, _MOST_WORDS)
+            sign = 1 if reason.log_odds > 0 else -1
+            against = words(-sign, most // 4)
+            for word in words(sign, most - len(against)) + against:
+                lines.append(row(word, "    ", is_weighed=False))
+    rest = round(total[1], 2) - sum(round(reason.log_odds, 2) for reason in shown)
+    if abs(rest) >= _NEGLIGIBLE:
+        lines.append(row(Reason(Kind.RULE, "the rest", rest)))
+    return [*lines, row(Reason(Kind.RULE, *total), "")]
 
 
 def every_token(evidence: list[Evidence], paint: Paint) -> Iterator[str]:
@@ -260,11 +197,3 @@ def marked_text(evidence: list[Evidence], seen: Seen, paint: Paint | None) -> It
 def lines_of(text: str) -> list[str]:
     """Return the lines of a text that hold anything, with single spaces."""
     return list(filter(None, (" ".join(line.split()) for line in text.splitlines())))
-
-
-def cell(text: str, width: int) -> str:
-    """Fit text from mail to so many terminal columns."""
-    shown = printable(text[: 2 * width])
-    while wcswidth(shown) > width:
-        shown = shown[:-4] + "..."
-    return shown + " " * (width - wcswidth(shown))

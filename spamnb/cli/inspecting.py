@@ -9,11 +9,12 @@ import click
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json
 from spamnb.judging import models
-from spamnb.labels import Label
+from spamnb.labels import Label, Verdict
 from spamnb.text import spreadsheet_cell
 from spamnb.training import inspection
+from spamnb.training.history import events
 
-_TELLING_WORDS = 10
+_TELLING_WORDS, _JUNKED_SHOWN = 10, 3
 
 
 @options.command("status")
@@ -34,9 +35,11 @@ def status(model: str, everything: bool) -> None:
         rows["Last week"] = (
             lately.format(*week) if week.judged else "training saw no mail that spamnb judged"
         )
+        for number, event in enumerate(events(model, _JUNKED_SHOWN, Verdict.SPAM)):
+            rows[" " * number or "Last junked"] = f"{event.id} {event.subject[:50]}"
     if misfiled := history.left_out.get(Label.SPAM):
         what = f"{misfiled:,} from senders whom you know, which another filter put there"
-        rows["Check Junk"] = f"{what}; `spamnb review` shows them"
+        rows["Check Junk"] = f"{what} ({history.misfiled}); `spamnb review` shows them"
     rows |= {
         "Messages": ", ".join(f"{count:,} {name}" for count, name in sizes),
         "Last training": time.strftime("%Y-%m-%d %H:%M", time.localtime(history.trained_at)),
@@ -53,7 +56,7 @@ def status(model: str, everything: bool) -> None:
         rows[f"Words for {name}"] = ", ".join(words)
     for name, value in rows.items():
         if value:
-            say(f"{name + ':':15} {value}")
+            say(f"{name + ':' if name.strip() else '':15} {value}")
 
 
 @options.command("audit --top 10")
@@ -72,7 +75,10 @@ def audit(model: str, top: int, as_json: bool, **given: Any) -> None:
             say_json(suspect._asdict())
             continue
         other = "spam" if suspect.label == "ham" else "ham"
-        say(f"learned as {suspect.label} ({suspect.basis}), but scores {suspect.probability:.4f}")
+        say(
+            f"{suspect.id} learned as {suspect.label} ({suspect.basis}), "
+            f"but scores {suspect.probability:.4f}"
+        )
         say(f"  folder:  {suspect.folder or 'none (trained alone)'}")
         if suspect.source:
             say(f"  from:    {suspect.sender}")
@@ -80,9 +86,10 @@ def audit(model: str, top: int, as_json: bool, **given: Any) -> None:
         command = shlex.join(["spamnb", "train", "--model", model, f"--{other}"])
         if suspect.source and not suspect.in_mbox:
             say(f"  {command} {shlex.quote(suspect.source)}")
+        elif suspect.folder:
+            say(f"  {command} {suspect.id}")
         else:
-            where = f"it is {suspect.source}" if suspect.source else "its file is gone"
-            say(f"  {where}; pipe a copy to: {command} -")
+            say(f"  pipe a copy to: {command} -")
         say()
     if not suspects and not as_json:
         say("No label is contradicted by the rest of your mail.")

@@ -4,12 +4,13 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from functools import reduce
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, reduce
 from typing import Any
 
 import click
 
+from spamnb.labels import ID
 from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.roles import Sources, check_not_a_slip
@@ -89,6 +90,11 @@ def finder(given: dict[str, Any]) -> "closing[AccountFinder]":
     return closing(AccountFinder(load(), login, is_mbox=given.pop("mbox", False)))
 
 
+def is_id(path: str) -> bool:
+    """Tell a message's id from a path."""
+    return bool(ID.fullmatch(path)) and not os.path.exists(path)
+
+
 def sources(given: dict[str, Any], finder: Finder) -> Sources:
     """Return the mail that a command was given."""
     words = click.get_current_context().find_root().obj or []
@@ -128,10 +134,16 @@ def progress_bar(doing: str, *, quiet: bool = False) -> Iterator[Progress]:
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # no thread, since workers are forked
-    with tqdm(desc=f"{doing} messages", unit=" messages", leave=False) as bar:
+    with ExitStack() as stack:
+        # It appears with the first message, so that it cannot run into a prompt for a password.
+        bar = cache(
+            lambda: stack.enter_context(
+                tqdm(desc=f"{doing} messages", unit=" messages", leave=False)
+            )
+        )
 
         def advance(done: int, total: int | None) -> None:
-            bar.total = total
-            bar.update(done)
+            bar().total = total
+            bar().update(done)
 
         yield advance

@@ -9,16 +9,18 @@ import click
 
 from spamnb import settings
 from spamnb.cli import explanation, options
+from spamnb.cli.columns import WIDTH, cell
 from spamnb.cli.output import say
 from spamnb.errors import SpamnbError
 from spamnb.judging.classifier import Classifier
 from spamnb.judging.reasons import gathered, telling
-from spamnb.labels import Label
+from spamnb.labels import Label, short_id
 from spamnb.text import printable
 from spamnb.training import runs
 from spamnb.training.review import Question, Review
 
 _ANSWERS = {"s": Label.SPAM, "h": Label.HAM, "k": None, " ": None}
+_RULE = "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
 _OPENING_LINES, _WORDS = 6, 6
 
 
@@ -43,12 +45,12 @@ def review(stores: tuple[str, ...], model: str, **given: Any) -> None:
         asking = Review(model, chosen, finder)
     classifier = Classifier.open(model, chosen)
     while (number := len(asking.answers)) < len(asking.questions):
-        say(
-            f"\N{BOX DRAWINGS LIGHT HORIZONTAL} {number + 1} of {len(asking.questions)} ".ljust(
-                explanation.WIDTH, "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
-            )
+        question = asking.questions[number]
+        title = (
+            f"{_RULE} {number + 1} of {len(asking.questions)}, id {short_id(question.identity)} "
         )
-        _show(asking.questions[number], classifier)
+        say(title.ljust(WIDTH, _RULE))
+        _show(question, classifier)
         print("[s]pam  [h]am (good mail)  s[k]ip  [u]ndo  [q]uit: ", end="", flush=True)
         while (key := _key()) not in (*_ANSWERS, "u", "q"):
             pass
@@ -78,18 +80,14 @@ def _show(question: Question, classifier: Classifier) -> None:
     why, seen = classifier.examine(question.raw)
     print(*explanation.heading(seen), "", sep="\n")
     opening = " ".join(seen.text[:5000].split())
-    for line in textwrap.wrap(opening, explanation.WIDTH - 4)[:_OPENING_LINES]:
-        print("  " + explanation.cell(line, explanation.WIDTH - 2).rstrip())
+    for line in textwrap.wrap(opening, WIDTH - 4)[:_OPENING_LINES]:
+        print("  " + cell(line, WIDTH - 2).rstrip())
     reasons, state = gathered(why.evidence, seen.hosts), question.state
     say()
-    print(
-        textwrap.fill(
-            printable(f"{state}. {explanation.sentence(why, seen, reasons)}"), explanation.WIDTH
-        )
-    )
+    print(textwrap.fill(printable(f"{state}. {explanation.sentence(why, seen, reasons)}"), WIDTH))
     for name, sign in (("spam", 1), ("good mail", -1)):
         if words := [
             reason.name for reason in islice(telling(reasons, sign, seen.learned), _WORDS)
         ]:
-            line = explanation.cell(f"Towards {name}: {', '.join(words)}", explanation.WIDTH)
+            line = cell(f"Towards {name}: {', '.join(words)}", WIDTH)
             print(options.paint(line.rstrip(), sign > 0))

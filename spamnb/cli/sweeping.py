@@ -2,13 +2,17 @@
 
 import signal
 import sys
+import time
 from collections import Counter
+from contextlib import closing
+from functools import lru_cache, partial
 from typing import Any
 
 import click
 
 from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, say_json, warn
+from spamnb.labels import short_id
 from spamnb.sweeping import sweep as sweeping
 
 
@@ -23,6 +27,7 @@ from spamnb.sweeping import sweep as sweeping
 @options.verdicts
 @options.flag("--watch", "Stay running: sweep as mail comes, and learn from your moves.")
 @options.flag("--notmuch", "Move nothing, and print input for `notmuch tag --batch`.")
+@options.value("--unsure FOLDER", "Move unsure mail to this folder, which is made if need be.")
 @options.flag("--read read_too", "Also sweep mail that you have read.")
 @options.flag("--dry-run", "Show what would move, and change nothing.")
 @options.quiet
@@ -37,31 +42,60 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
     if watch and dry_run:
         raise click.UsageError("--watch learns and moves, so it cannot be a --dry-run.")
     chosen = options.settings(given)
-    how = sweeping.Options(not notmuch, not dry_run, given["read_too"], given["jobs"])
+    is_terse = given["quiet"] or given["as_json"] or notmuch
     tally: Counter[str] = Counter()
+    said = lru_cache(maxsize=1000)(lambda line: warn(_now(watch) + line))  # each problem once
     with options.finder(given) as finder:
+        unsure = given["unsure"] or finder.configured(store).unsure
+        how = sweeping.Options(not notmuch, not dry_run, given["read_too"], given["jobs"], unsure)
         if watch:
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            from spamnb.sweeping.watch import watch as watching
+            from spamnb.sweeping import watch as watching
 
-            swept = watching(store, finder, model, chosen, how, warn)
+            log = watching.Log(partial(_tell, is_terse), lambda line: warn(_now(watch) + line))
+            swept = watching.watch(store, finder, model, chosen, how, log)
         else:
             swept = sweeping.sweep(store, finder, model, chosen, how)
-        for source, judged, junk, problem in swept:
-            tally.update(
-                judged=bool(judged), moved=bool(junk), failed=bool(judged and problem and not junk)
-            )
-            if problem and not (junk and tally[problem]):
-                tally[problem] += 1
-                warn(problem if junk else f"left {source}: {problem}")
-            if judged and junk and notmuch:
-                print('+spam -inbox -- id:"{}"'.format(judged.notmuch_id.replace('"', '""')))
-            elif judged and given["as_json"] and not notmuch:
-                say_json({"source": source, **judged.result._asdict(), "moved_to": junk})
-            elif judged and junk and not given["quiet"]:
-                say(f"{judged.result}  {judged.sender}  {judged.subject}")
-            sys.stdout.flush()
-    if not (given["quiet"] or given["as_json"] or notmuch):
+        with closing(swept):
+            for source, judged, folder, problem in swept:
+                tally.update(judged=bool(judged), failed=bool(judged and problem and not folder))
+                if problem:
+                    said(problem if folder else f"left {source}: {problem}")
+                if not judged:
+                    continue
+                tally[judged.result.verdict] += bool(folder)
+                name = short_id(judged.digest.identity)
+                if notmuch and folder:
+                    print("+spam -inbox --", judged.notmuch_query)
+                elif given["as_json"] and not notmuch:
+                    say_json(
+                        {
+                            "source": source,
+                            **judged.result._asdict(),
+                            "moved_to": folder,
+                            "id": name,
+                        }
+                    )
+                elif watch:
+                    outcome = (
+                        f"moved to {folder.rpartition('/')[2].lstrip('.')}" if folder else "left"
+                    )
+                    _tell(is_terse, f"{name} {judged.result}, {outcome}: {judged.subject[:40]}")
+                elif folder and not is_terse:
+                    say(f"{judged.result}  {judged.sender}  {judged.subject}  {name}")
+                sys.stdout.flush()
+    if not is_terse:
         moved = "would be moved" if dry_run else "moved"
-        say(f"{tally['judged']:,} judged, {tally['moved']:,} {moved} to the junk folder")
+        apart = f", {tally['unsure']:,} to {unsure}" if unsure else ""
+        say(f"{tally['judged']:,} judged, {tally['spam']:,} {moved} to the junk folder{apart}")
     return EXIT_ERROR if tally["failed"] else 0
+
+
+def _now(is_wanted: bool) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S ") if is_wanted else ""
+
+
+def _tell(is_quiet: bool, line: str) -> None:
+    if not is_quiet:
+        say(_now(True) + line)
+        sys.stdout.flush()

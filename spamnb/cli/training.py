@@ -12,7 +12,7 @@ from spamnb.labels import SPAM_CLASSES, Role
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.names import decode
 from spamnb.mailboxes.roles import Place
-from spamnb.training import runs
+from spamnb.training import history, runs
 from spamnb.training.inspection import status
 from spamnb.training.summary import Summary
 
@@ -65,6 +65,11 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
         return
     if moved_to is not None:
         summary = runs.learn_moved(moved_to, model=model, settings=chosen)
+    elif (
+        not stores and len(named := [*sources.ham, *sources.spam]) == 1 and options.is_id(named[0])
+    ):
+        raw = history.message(model, named[0], finder).message.data
+        summary = runs.learn(raw, "ham" if sources.ham else "spam", model=model, settings=chosen)
     else:
         with options.progress_bar("Reading", quiet=quiet) as progress:
             summary = runs.train(
@@ -98,7 +103,7 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
 
 def _role(place: Place) -> str:
     """Return what a folder teaches. Trash gives no label, and so is shown as skipped."""
-    return place.teaches or (Role.SENT if place.role == Role.SENT else Role.SKIP)
+    return place.teaches or {Role.SENT: Role.SENT, Role.ALL: Role.HAM}.get(place.role, Role.SKIP)
 
 
 def _folder_name(place: Place) -> str:
@@ -106,6 +111,7 @@ def _folder_name(place: Place) -> str:
     if is_one_message([place.mailbox]):
         return "(message files)"
     name = path if decode(path) == path else f"{path} ({decode(path).rpartition('/')[2]})"
+    name += " (what lies in no other folder)" * (place.role == Role.ALL)
     return f"{name} (as you said before)" if place.remembered else name
 
 

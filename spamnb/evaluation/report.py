@@ -101,7 +101,7 @@ def _learning(axes: "Axes", labels: Sequence[int], results: Sequence[Result]) ->
         rates = [100 * wrong[rows].mean() for rows in chosen]
         axes.plot([rows.mean() for rows in chosen], rates, "o-", color=colour, label=name)
     axes.set(xlabel="messages learned so far", ylabel="%")
-    axes.legend()
+    axes.figure.legend(loc="outside lower center", ncols=2, fontsize="small")
 
 
 def _calibration(axes: "Axes", bins: list[metrics.Bin]) -> None:
@@ -127,7 +127,7 @@ def _histogram(axes: "Axes", scores: metrics.Scores, cutoffs: tuple[float, float
     for cutoff in cutoffs:
         axes.axvline(cutoff, color="black", linestyle="--", linewidth=1)
     axes.set(xlabel="score (0 is even odds; higher is more like spam)", ylabel="messages")
-    axes.legend()
+    axes.figure.legend(loc="outside lower center", ncols=3, fontsize="small")
 
 
 def _worst(items: Sequence[Item], results: Sequence[Result], label: int) -> str:

@@ -63,7 +63,7 @@ class Classifier:
         self._senders, self._vocabulary = trained.senders, trained.vocabulary
         self._speller = models.speller_for(trained, site)
         ham, spam = self._scorer.messages
-        self._may_junk, self._may_clear = ham > 0 and spam > 0, ham > 0 and spam >= LEAST_SPAM
+        self._may_junk, self.may_clear = ham > 0 and spam > 0, ham > 0 and spam >= LEAST_SPAM
         self.prior = formula.logit(self.settings.prior_for(ham, spam))
 
     @classmethod
@@ -162,6 +162,6 @@ class Classifier:
         # A cut-off of 1 must mean never, though a probability can round to it.
         if self._may_junk and probability >= self.settings.spam_cutoff != 1:
             return Verdict.SPAM
-        if self._may_clear and probability <= self.settings.ham_cutoff != 0:
+        if self.may_clear and probability <= self.settings.ham_cutoff != 0:
             return Verdict.HAM
         return Verdict.UNSURE

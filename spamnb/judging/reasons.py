@@ -9,7 +9,8 @@ from spamnb.tokens import hosts
 from spamnb.tokens.fields import KINDS, Kind
 
 _LOPSIDED = 2.0  # a word tells only if one class has it this many times as often
-_SHORTEST_WORD, _LONG_WORD, _MOST_PHRASES = 3, 5, 2
+_COMMONPLACE = 0.25  # nor if over this share of the other class has it
+_SHORTEST_WORD, _LONG_WORD, _MOST_PHRASES = 4, 5, 2
 
 
 class Reason(NamedTuple):
@@ -20,6 +21,7 @@ class Reason(NamedTuple):
     log_odds: float
     messages: tuple[int, int] | None = None
     typed: str = ""
+    pieces: Sequence[Evidence] = ()
 
 
 def gathered(evidence: Sequence[Evidence], linked: Sequence[bytes]) -> list[Reason]:
@@ -43,10 +45,39 @@ def gathered(evidence: Sequence[Evidence], linked: Sequence[bytes]) -> list[Reas
             sum(piece.log_odds for piece in pieces),
             next(filter(None, (piece.messages for piece in pieces)), None),
             max(piece.typed for piece in pieces),
+            pieces,
         )
         for key, pieces in groups.items()
     )
     return sorted(reasons, key=lambda reason: -abs(reason.log_odds))
+
+
+def in_brief(reasons: Sequence[Reason]) -> list[Reason]:
+    """Return the same total as a few reasons, strongest first: all words are one, and all links.
+
+    Padding only takes back what words gave, and likeness only strengthens what leans to spam, so
+    each is counted with what it changes.
+    """
+    shares = {r.pieces[0].field: r.log_odds for r in reasons if r.kind == Kind.RULE and r.pieces}
+    found = [
+        reason
+        for reason in reasons
+        if reason.kind not in (Kind.WORD, Kind.LINK)
+        and not any(piece.field in ("padding", "likeness") for piece in reason.pieces)
+    ]
+    words, links = ([r for r in reasons if r.kind == kind] for kind in (Kind.WORD, Kind.LINK))
+    if words:
+        found.append(
+            Reason(Kind.WORD, "", sum(r.log_odds for r in words) + shares.get("padding", 0))
+        )
+    if links:
+        total = sum(link.log_odds for link in links)
+        leading = max(links, key=lambda link: (bool(link.name), link.log_odds * total))
+        found.append(leading._replace(log_odds=total))
+    leaning = [r for r in found if r.kind != Kind.RULE and r.log_odds > 0]
+    factor = 1 + shares.get("likeness", 0) / (sum(r.log_odds for r in leaning) or 1)
+    found = [r._replace(log_odds=r.log_odds * factor) if r in leaning else r for r in found]
+    return sorted(found, key=lambda reason: -abs(reason.log_odds))
 
 
 def telling(reasons: Sequence[Reason], sign: int, learned: tuple[int, int]) -> Iterator[Reason]:
@@ -68,7 +99,7 @@ def telling(reasons: Sequence[Reason], sign: int, learned: tuple[int, int]) -> I
         letters = [sum(map(str.isalpha, part)) for part in parts]
         if is_unspaced:
             is_readable = sum(letters) > 1
-        elif len(parts) > 1:  # a phrase has no counts to show, so it must speak for itself
+        elif len(parts) > 1:  # a phrase must speak for itself
             is_readable = (
                 phrases > 0 and min(letters) >= _SHORTEST_WORD and max(letters) >= _LONG_WORD
             )
@@ -79,6 +110,7 @@ def telling(reasons: Sequence[Reason], sign: int, learned: tuple[int, int]) -> I
                 count / max(total, 1) for count, total in zip(reason.messages, learned, strict=True)
             ]
             is_readable &= rates[sign < 0] >= _LOPSIDED * rates[sign > 0]
+            is_readable &= rates[sign > 0] <= _COMMONPLACE
         if is_readable and taken.isdisjoint(parts):
             taken.update(parts)
             phrases -= " " in reason.name

@@ -174,5 +174,5 @@ def _posing(
         likeness.with_slips(likeness.of_domain(hosts.owner(host)))
     )
     if not own and any(is_known(claims.brand_key(each)) for each in outlines):
-        return poses(f"its domain {host.decode(errors='replace')} imitates that of a known sender")
+        return poses(f"is from {host.decode(errors='replace')}, which imitates a known sender")
     return None

@@ -7,6 +7,7 @@ from zlib import crc32
 from spamnb.mail.headers import Message
 
 _NAMING_HEADERS = (b"from", b"date", b"subject", b"message-id")
+_LONGEST_NOTMUCH_ID = 199  # of a longer Message-ID, notmuch keeps a hash
 
 
 def identify(message: Message) -> bytes:
@@ -38,9 +39,12 @@ def arrival(message: Message, now: int) -> int:
     return now
 
 
-def notmuch_id(message: Message, raw: bytes) -> str:
-    """Return what notmuch calls a message: its Message-ID, or else a hash of its file."""
-    value = re.sub(rb"\s", b"", message.headers.first(b"message-id"))
-    found = re.search(rb"<([^>]*)", value)
-    name = (found[1] if found else value).decode(errors="replace")
-    return name if name and name.isprintable() else "notmuch-sha1-" + hashlib.sha1(raw).hexdigest()
+def notmuch_query(message: Message, raw: bytes) -> str:
+    """Return the query by which `notmuch tag --batch` finds a message, and no other."""
+    value = message.headers.first(b"message-id")
+    # As notmuch reads it: after any comments, up to the bracket and without white space.
+    found = re.match(rb"(?:[^<(]|\((?:[^()]|\([^()]*+\))*+\))*+<([^>]*+)>", value)
+    name = re.sub(rb"[ \t]", b"", found[1]) if found else value
+    if len(name) > _LONGEST_NOTMUCH_ID or not name:
+        name = b"notmuch-sha1-" + hashlib.sha1(name or raw).hexdigest().encode()
+    return 'id:"{}"'.format(name.decode(errors="replace").replace('"', '""'))

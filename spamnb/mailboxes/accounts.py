@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from spamnb.errors import SpamnbError
+from spamnb.labels import INBOX
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Mailbox, Secret
 from spamnb.settings import Login, Settings, is_url
 
 if TYPE_CHECKING:
-    from spamnb.mailboxes.imap import Account, Location
+    from spamnb.mailboxes.imap_account import Account, Location
 
 
 class AccountFinder(Finder):
@@ -30,7 +31,7 @@ class AccountFinder(Finder):
             path = self._named[path].url
         if not is_url(path):
             return None
-        from spamnb.mailboxes.imap import Location
+        from spamnb.mailboxes.imap_account import Location
 
         return Location.of(path)
 
@@ -38,9 +39,9 @@ class AccountFinder(Finder):
         """Return the mailboxes at and below `path`, or the one message that it names."""
         if not (location := self.location(path)):
             return super().mailboxes(path)
-        if not (found := self._account(location).folders(location.levels)):
+        if not (found := self._folders(location)):
             raise SpamnbError(f"{location}: no such folder; see `spamnb train --dry-run`")
-        return list(found)
+        return found
 
     def store(self, path: str) -> tuple[list[Mailbox], tuple[str, ...]]:
         """Return the folders of a store, and its own name with those of the folders around it."""
@@ -52,8 +53,10 @@ class AccountFinder(Finder):
         if self.location(path):
             return path
         for location in filter(None, map(self.location, () if os.path.exists(path) else stores)):
-            if self._account(location).folders(levels := (*location.levels, *path.split("/"))):
-                return str(location._replace(levels=levels))
+            # Some servers keep every folder under INBOX.
+            for top in (location.levels, (*location.levels, INBOX)):
+                if self._folders(inside := location._replace(levels=(*top, *path.split("/")))):
+                    return str(inside)
         return super().resolve(path, stores)
 
     def address_of(self, path: str) -> str:
@@ -64,30 +67,51 @@ class AccountFinder(Finder):
         """Return the mailbox that has this address, if it is still there."""
         if not (location := self.location(address)):
             return super().mailbox_at(address)
-        found = self._account(location).folders(location.levels)
+        found = self._folders(location)
         return next((folder for folder in found if folder.address == address), None)
 
     def is_gone(self, address: str) -> bool:
         """Tell whether a folder is known to be there no more, without connecting to find out."""
         if (location := self.location(address)) and location.account in self._open:
-            return address not in self._open[location.account].addresses
+            return bool(location.levels) and address not in self._open[location.account].addresses
         return super().is_gone(address)
+
+    def create(self, name: str, store: str) -> str:
+        """Make a folder in a store, and return its path."""
+        if not (location := self.location(store)):
+            return super().create(name, store)
+        levels = self._account(location).create((*location.levels, *name.split("/")))
+        return str(location._replace(levels=levels))
+
+    def configured(self, path: str) -> Login:
+        """Return the settings of the account that a path is in, if the configuration has any."""
+        account = (location := self.location(path)) and location.account
+        found = (each for each in self._named.values() if self.address_of(each.url) == account)
+        return next(found, Login())
+
+    def leave_to_parent(self) -> None:
+        """In a forked process, let go of the connections without ending them."""
+        self._open = {}
 
     def close(self) -> None:
         """Hang up. The next use connects again."""
         while self._open:
             self._open.popitem()[1].close()
 
+    def _folders(self, location: "Location") -> list[Mailbox]:
+        from spamnb.mailboxes.imap import folders
+
+        return list(folders(self._account(location), location.levels))
+
     def _account(self, location: "Location") -> "Account":
-        from spamnb.mailboxes.imap import Account
+        from spamnb.mailboxes.imap_account import Account
 
         if (name := location.account) not in self._open:
             self._open[name] = Account(location, lambda: self._secret(name))
         return self._open[name]
 
     def _secret(self, account: str) -> Secret:
-        configured = (each for each in self._named.values() if self.address_of(each.url) == account)
-        login = self._login if any(self._login) else next(configured, self._login)
+        login = self._login if any(self._login) else self.configured(account)
         if command := login.token_command or login.password_command:
             return Secret(_first_line_of(command), bool(login.token_command))
         if account not in self._typed:

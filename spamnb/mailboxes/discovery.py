@@ -74,6 +74,20 @@ class Finder:
         candidates = (address, address.rpartition("#")[0])
         return os.path.isabs(address) and not any(map(os.path.exists, candidates))
 
+    def create(self, name: str, store: str) -> str:
+        """Make a Maildir folder in a store, as that store names them, and return its path."""
+        is_dotted = is_maildir(store) and not name.startswith(".")
+        path = os.path.join(store, "." + name.replace("/", ".") if is_dotted else name)
+        owner = os.stat(store)
+        for folder in (path, *(os.path.join(path, part) for part in ("cur", "new", "tmp"))):
+            os.mkdir(folder, 0o700)
+            if os.geteuid() == 0:
+                os.chown(folder, owner.st_uid, owner.st_gid)
+        return path
+
+    def leave_to_parent(self) -> None:
+        """In a forked process, let go of any server without ending the connection."""
+
     def close(self) -> None:
         """Let go of any server."""
 

@@ -1,175 +1,70 @@
 """An IMAP account's folders. Reading marks nothing as read, and a move never loses a message."""
 
-import ipaddress
-import ssl
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
-from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
+from imapclient.response_parser import parse_fetch_response
 
 from spamnb import limits
-from spamnb.errors import MailError, ServerError, SpamnbError
+from spamnb.errors import MailError
 from spamnb.labels import Role
-from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, Secret, any_of, keyword_flag
+from spamnb.mailboxes import names
+from spamnb.mailboxes.imap_account import Account, Listed
+from spamnb.mailboxes.mailbox import OUT_OF_SIGHT, Entry, Flags, Mail, Mailbox, any_of, keyword_flag
 from spamnb.parallel import batches
 
 _SPECIAL_USE = {b"\\junk": Role.SPAM, b"\\sent": Role.SENT, b"\\archive": Role.HAM}
-_SPECIAL_USE |= {b"\\trash": Role.TRASH}
-_SPECIAL_USE |= dict.fromkeys(rb"\drafts \all \flagged \important".split(), Role.SKIP)
+_SPECIAL_USE |= {b"\\trash": Role.TRASH, b"\\all": Role.ALL}
+_SPECIAL_USE |= dict.fromkeys(rb"\drafts \flagged \important".split(), Role.SKIP)
+_UNSELECTABLE = {b"\\noselect", b"\\nonexistent"}
 _FLAGS = {b"\\seen": Flags.SEEN, b"\\deleted": Flags.DELETED, b"\\draft": Flags.DRAFT}
 _FLAGS |= {b"\\answered": Flags.ANSWERED, b"\\flagged": Flags.FLAGGED}
-_SIGNATURE = "imap"  # a UID's message never changes
-_LISTED_AT_ONCE, _FETCHED_AT_ONCE, _BYTES_AT_ONCE = 1000, 200, 8 << 20
-_PORTS = {"imap": 143, "imaps": 993}
-_TIMEOUT = 60
+_UID, _FLAG_LIST = re.compile(rb"[( ]UID (\d+)"), re.compile(rb"FLAGS \(([^)]*)\)")
+_SIGNATURE = "imap"
+_LISTED_AT_ONCE, _FETCHED_AT_ONCE, _BYTES_AT_ONCE = 2000, 80, 8 << 20  # 80 UIDs fit a short line
+_SMALLEST_WINDOW = 10  # messages
+_ONLY_ARCHIVED = "has:nouserlabels -in:inbox -in:sent -in:drafts"  # in Gmail's own search
+# Exchange lists these as mail folders, and gives a stub in place of each item.
+_NOT_MAIL = frozenset("calendar|contacts|tasks|journal|notes|sync issues".split("|"))
+_STUB = re.compile(rb"(?im)^subject:\s+retrieval\s+using\s+the\s+imap4\s+protocol\s+failed")
+_ENOUGH_STUBS = 10
 
 
-class Location(NamedTuple):
-    """An address such as imaps://USER@HOST:PORT/FOLDER, in pieces."""
-
-    scheme: str
-    user: str
-    host: str
-    port: int
-    levels: tuple[str, ...]
-
-    @classmethod
-    def of(cls, url: str) -> "Location":
-        """Split an address. An error never repeats it, since it may hold a password."""
-        with suppress(ValueError):
-            parts = urlsplit(url)
-            if parts.password is not None:
-                raise SpamnbError("an address must not hold a password; use --password-command")
-            if parts.username and parts.hostname:
-                port = parts.port or _PORTS[parts.scheme]
-                levels = tuple(unquote(level) for level in parts.path.split("/") if level)
-                return cls(parts.scheme, unquote(parts.username), parts.hostname, port, levels)
-        raise SpamnbError("an account is written imaps://USER@HOST, or imaps://USER@HOST:PORT")
-
-    @property
-    def account(self) -> str:
-        """The address without its folder."""
-        return str(self._replace(levels=()))
-
-    def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
-        levels = (
-            level.translate({ord(c): f"%{ord(c):X}" for c in "%/#?"}) for level in self.levels
-        )
-        return "/".join((f"{self.scheme}://{self.user}@{host}{port}", *levels))
-
-
-class Account:
-    """One connection, which all the folders of an account share."""
-
-    def __init__(self, location: Location, secret: Callable[[], Secret]) -> None:
-        self.location = location._replace(levels=())
-        self.addresses: set[str] = set()  # of the folders in the latest listing
-        with self.talking():
-            self.client = _connect(self.location)
-        try:
-            self._log_in(secret())
-        except BaseException:
-            self.close()
-            raise
-
-    def _log_in(self, secret: Secret) -> None:
-        client, user = self.client, self.location.user
-        with self.talking():
-            try:
-                if secret.is_token and client.has_capability("AUTH=XOAUTH2"):
-                    client.oauth2_login(user, secret.text)
-                elif secret.is_token:
-                    client.oauthbearer_login(user, secret.text)
-                elif (user + secret.text).isascii():
-                    client.login(user, secret.text)
-                else:
-                    client.plain_login(user, secret.text)
-            except IMAPClientAbortError:
-                raise
-            except (IMAPClientError, UnicodeError):
-                # In our own words, which cannot hold the secret.
-                remedy = "check the user and the secret; many providers need an app password"
-                raise SpamnbError(f"{self.location} refused the login; {remedy}") from None
-
-    @contextmanager
-    def talking(self) -> Iterator[None]:
-        """Turn what the network and the server can do wrong into one error."""
-        try:
-            yield
-        except ssl.SSLCertVerificationError as error:
-            cause = (
-                f"{self.location} has a certificate that is not trusted ({error.verify_message})"
-            )
-            raise SpamnbError(f"{cause}; name your own authority in SSL_CERT_FILE") from None
-        except (OSError, IMAPClientError) as error:
-            raise ServerError(
-                f"{self.location}: {getattr(error, 'strerror', '') or error}"
-            ) from None
-
-    def folders(self, below: tuple[str, ...]) -> list["Folder"]:
-        """Return a folder and those in it, or all of them."""
-        with self.talking():
-            listed = sorted(self.client.list_folders(), key=lambda row: str(row[2]))
-        found = []
-        uses: dict[tuple[str, ...], Role | None] = {}
-        for attributes, delimiter, name in listed:
-            marks = [attribute.lower() for attribute in attributes]
-            levels = tuple(str(name).split(delimiter.decode()) if delimiter else [str(name)])
-            own = next((_SPECIAL_USE[mark] for mark in marks if mark in _SPECIAL_USE), None)
-            uses[levels] = own
-            around = next(
-                filter(None, (uses.get(levels[:n]) for n in range(len(levels), 0, -1))), None
-            )
-            if levels[: len(below)] == below and {b"\\noselect", b"\\nonexistent"}.isdisjoint(
-                marks
-            ):
-                found.append(Folder(self, str(name), levels, len(below), (own, around)))
-        self.addresses = {str(self.location._replace(levels=levels)) for levels in uses}
-        return found
-
-    def close(self) -> None:
-        """Leave without CLOSE, which would expunge."""
-        with suppress(OSError, IMAPClientError):
-            self.client.shutdown()
-
-
-def _connect(location: Location) -> Any:
-    context, is_tls = ssl.create_default_context(), location.scheme == "imaps"
-    client = IMAPClient(
-        location.host, location.port, ssl=is_tls, ssl_context=context, timeout=_TIMEOUT
-    )
-    if not is_tls and not _is_loopback(location.host):
-        if not client.has_capability("STARTTLS"):
-            client.shutdown()
-            raise SpamnbError(f"{location} offers no STARTTLS, so nothing was sent; use imaps://")
-        client.starttls(context)
-    return client
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+def folders(account: Account, below: tuple[str, ...]) -> list["Folder"]:
+    """Return a folder and those in it, or all that are the user's own."""
+    listed = account.listing()
+    uses: dict[tuple[str, ...], Role | None] = {
+        each.levels: next((role for m, role in _SPECIAL_USE.items() if m in each.marks), None)
+        for each in listed
+    }
+    tops = {levels[0].lower(): levels[:1] for levels in uses}
+    if {"calendar", "contacts"} <= tops.keys():
+        uses |= {tops[name]: Role.SKIP for name in _NOT_MAIL & tops.keys()}
+    # Where archived mail has a folder of its own, a folder of all mail is only a view.
+    if Role.HAM in uses.values() and not any(map(names.is_gmails, tops)):
+        uses |= {levels: Role.SKIP for levels, role in uses.items() if role == Role.ALL}
+    found = []
+    for each in listed:
+        is_wanted = each.levels[: len(below)] == below and (each.is_personal or bool(below))
+        if is_wanted and _UNSELECTABLE.isdisjoint(each.marks):
+            upwards = (uses.get(each.levels[:n]) for n in range(len(each.levels), 0, -1))
+            roles = uses[each.levels], next(filter(None, upwards), None)
+            found.append(Folder(account, each, len(below), roles))
+    return found
 
 
 class Folder(Mailbox):
     """A message's name is UIDVALIDITY:UID, so after a renumbering none is taken for another."""
 
     def __init__(
-        self,
-        account: Account,
-        name: str,
-        levels: tuple[str, ...],
-        depth: int,
-        uses: tuple[Role | None, Role | None],
+        self, account: Account, listed: Listed, depth: int, uses: tuple[Role | None, Role | None]
     ) -> None:
-        self.path = self.address = str(account.location._replace(levels=levels))
-        self.levels, self._account, self._name, self._uses = levels[depth:], account, name, uses
+        self.path = self.address = str(account.location._replace(levels=listed.levels))
+        self.levels, self._name = listed.levels[depth:], listed.name
+        self._account, self._client, self._uses = account, account.client, uses
         self.is_special = uses[0] is not None
         self._noticed: object = None
 
@@ -179,63 +74,113 @@ class Folder(Mailbox):
 
     def is_unchanged(self, entry: Entry, signature: str | None) -> bool:
         """A UID's message never changes."""
-        return bool(signature)
+        return bool(signature) and not entry.problem
 
     def entries(self, known: Mapping[str, str]) -> Iterator[Entry]:
         """List every message, and fetch those that are not known."""
-        with self._account.talking():
-            validity = self._select()
-            yield from self._listed(validity, self._account.client.search(["ALL"]), known)
+        try:
+            with self._account.asking():
+                state = self._select()
+                uids = sorted(self._search()) if state.get(b"EXISTS", 1) else []
+        except MailError as error:
+            yield Entry(self.path, problem=str(error))
+            return
+        yield from self._listed(state[b"UIDVALIDITY"], uids, known)
+        yield from self._out_of_sight(state[b"UIDVALIDITY"], uids, known)
+
+    def _search(self) -> Any:
+        if self.role() == Role.ALL and self._client.has_capability("X-GM-EXT-1"):
+            with suppress(MailError), self._account.asking():  # so nothing is fetched twice
+                return self._client.gmail_search(_ONLY_ARCHIVED)
+        return self._client.search(["ALL"])
+
+    def _out_of_sight(
+        self, validity: int, uids: list[int], known: Mapping[str, str]
+    ) -> Iterator[Entry]:
+        """Yield what may have slid out of a server's window, which shows only the newest mail."""
+        shown_before = sum(signature == _SIGNATURE for signature in known.values())
+        if len(uids) >= max(shown_before, _SMALLEST_WINDOW):
+            for uid in _uids(validity, known):
+                if uid < uids[0] and known[name := f"{validity}:{uid}"]:
+                    yield Entry(f"{self.path};UID={uid}", name, OUT_OF_SIGHT)
 
     def names(self, unless: Flags = Flags.NONE) -> set[str]:
         """Let the server leave out what has these flags."""
         criteria = [f"UN{flag.name}" for flag in _FLAGS.values() if flag & unless] or ["ALL"]
         with self._account.talking():
-            validity = self._select()
-            return {f"{validity}:{uid}" for uid in self._account.client.search(criteria)}
+            validity = self._select()[b"UIDVALIDITY"]
+            return {f"{validity}:{uid}" for uid in self._client.search(criteria)}
 
     def named(self, names: Collection[str]) -> Iterator[Entry]:
         """Fetch the messages that have these names."""
         with self._account.talking():
-            validity = self._select()
-            pieces = (name.partition(":") for name in names)
-            uids = [int(uid) for prefix, _, uid in pieces if prefix == str(validity)]
-            yield from self._listed(validity, uids, {})
+            validity = self._select()[b"UIDVALIDITY"]
+        yield from self._listed(validity, sorted(_uids(validity, names)), {})
 
-    def _select(self, *, readonly: bool = True) -> int:
-        """Make it the connection's current folder, and return its UIDVALIDITY."""
-        return int(self._account.client.select_folder(self._name, readonly)[b"UIDVALIDITY"])
+    def _select(self, *, readonly: bool = True) -> dict[bytes, Any]:
+        return dict(self._client.select_folder(self._name, readonly))
+
+    def _fetch(self, uids: Sequence[int], items: str, refused: dict[int, str]) -> list[Any]:
+        """Return the server's lines on some messages. Halving finds those that it refuses."""
+        # Flags cost so little that it does no harm to get those of the messages in between.
+        named = f"{uids[0]}:{uids[-1]}" if items == "FLAGS" else ",".join(map(str, uids))
+        try:
+            with self._account.asking():
+                return self._account.command("uid", "FETCH", named, f"(UID {items})")
+        except MailError as error:
+            if len(uids) == 1:
+                refused[uids[0]] = str(error)
+                return []
+        halves = uids[: len(uids) // 2], uids[len(uids) // 2 :]
+        return [line for half in halves for line in self._fetch(half, items, refused)]
+
+    def _rows(self, uids: Sequence[int], items: str, refused: dict[int, str]) -> dict[int, Any]:
+        lines = self._fetch(uids, items, refused)
+        with self._account.talking():
+            return dict(parse_fetch_response(lines))
+
+    def _flags(self, uids: Sequence[int], refused: dict[int, str]) -> dict[int, Flags]:
+        lines = (line for line in self._fetch(uids, "FLAGS", refused) if isinstance(line, bytes))
+        found = ((_UID.search(line), _FLAG_LIST.search(line)) for line in lines)
+        return {int(uid[1]): _flags(flags[1]) for uid, flags in found if uid and flags}
 
     def _listed(self, validity: int, uids: list[int], known: Mapping[str, str]) -> Iterator[Entry]:
-        wanted = {}
-        for some in batches(sorted(uids), lambda _uid: 1 / _LISTED_AT_ONCE):
-            for uid, row in sorted(self._account.client.fetch(some, ["FLAGS"]).items()):
-                flags = _flags(row.get(b"FLAGS", ()))
-                entry = Entry(
-                    f"{self.path};UID={uid}", f"{validity}:{uid}", _SIGNATURE, None, flags
-                )
-                if known.get(entry.name) or flags & Flags.DRAFT:
-                    yield entry
-                else:
-                    wanted[uid] = entry
-        for some in batches(wanted, lambda _uid: 1 / _FETCHED_AT_ONCE):
-            yield from self._fetched({uid: wanted[uid] for uid in some})
+        def entry(uid: int, flags: Flags | None = None) -> Entry:
+            return Entry(f"{self.path};UID={uid}", f"{validity}:{uid}", _SIGNATURE, None, flags)
 
-    def _fetched(self, wanted: dict[int, Entry]) -> Iterator[Entry]:
-        client = self._account.client
-        sizes = {
-            uid: row.get(b"RFC822.SIZE", 0)
-            for uid, row in client.fetch(list(wanted), ["RFC822.SIZE"]).items()
-        }
-        for uid in (uid for uid in wanted if sizes.get(uid, 0) > limits.MESSAGE_SIZE.most):
-            yield wanted[uid]._replace(problem=f"message is {limits.MESSAGE_SIZE}")
-        fitting = (uid for uid in wanted if uid in sizes and sizes[uid] <= limits.MESSAGE_SIZE.most)
-        for batch in batches(fitting, lambda uid: sizes[uid] / _BYTES_AT_ONCE):
-            rows = client.fetch(batch, ["BODY.PEEK[]", "INTERNALDATE"])
-            for uid in batch:  # one that has been expunged meanwhile has no row
-                if (data := rows.get(uid, {}).get(b"BODY[]")) is not None:
-                    date = rows[uid].get(b"INTERNALDATE")
-                    yield wanted[uid]._replace(data=data, delivered=date and date.timestamp())
+        wanted: dict[int, Entry] = {}
+        refused: dict[int, str] = {}
+        for some in batches(uids, lambda _uid: 1 / _LISTED_AT_ONCE):
+            flags = self._flags(some, refused)
+            for uid in filter(flags.__contains__, some):  # the others were expunged meanwhile
+                listed = entry(uid, flags[uid])
+                if known.get(listed.name) or flags[uid] & Flags.DRAFT:
+                    yield listed
+                else:
+                    wanted[uid] = listed
+        stubs = 0
+        for number, fetched in enumerate(self._fetched(wanted, refused)):
+            head = (fetched.data or b"")[:4000].partition(b"\r\n\r\n")[0]
+            if not _STUB.search(head) or b"received:" in head.lower():
+                yield fetched
+            elif (stubs := stubs + 1) == number + 1 == _ENOUGH_STUBS:
+                break
+        yield from (entry(uid)._replace(problem=problem) for uid, problem in refused.items())
+
+    def _fetched(self, wanted: dict[int, Entry], refused: dict[int, str]) -> Iterator[Entry]:
+        for some in batches(wanted, lambda _uid: 1 / _FETCHED_AT_ONCE):
+            rows = self._rows(some, "RFC822.SIZE", refused)
+            sizes = {uid: rows[uid].get(b"RFC822.SIZE", 0) for uid in some if uid in rows}
+            for uid in [uid for uid in sizes if sizes[uid] > limits.MESSAGE_SIZE.most]:
+                refused[uid] = f"message is {limits.MESSAGE_SIZE}"
+                del sizes[uid]
+            for sized in batches(sizes.items(), lambda pair: pair[1] / _BYTES_AT_ONCE):
+                batch = [uid for uid, _size in sized]
+                rows = self._rows(batch, "INTERNALDATE BODY.PEEK[]", refused)
+                for uid in batch:
+                    if uid not in refused and (data := rows.get(uid, {}).get(b"BODY[]")):
+                        date = rows[uid].get(b"INTERNALDATE")
+                        yield wanted[uid]._replace(data=data, delivered=date and date.timestamp())
 
     def read(self, entry: Entry) -> Mail:
         """Return what the listing fetched."""
@@ -246,29 +191,24 @@ class Folder(Mailbox):
     def move(self, entry: Entry, target: Mailbox, *, is_copied: bool = False) -> str | None:
         """Move a message. The original goes only once the server has confirmed the copy."""
         assert isinstance(target, Folder)
-        client, (validity, uid) = self._account.client, map(int, entry.name.split(":"))
-        with self._account.talking():
-            if self._select(readonly=False) != validity:
-                raise ServerError(f"{self.path} was renumbered during the sweep; run it again")
-            flags = client.get_flags([uid]).get(uid)
-            if flags is None or _flags(flags) != entry.flags:
+        client, (validity, uid) = self._client, map(int, entry.name.split(":"))
+        with self._account.asking():
+            if self._select(readonly=False)[b"UIDVALIDITY"] != validity:
+                raise MailError("its folder was renumbered meanwhile")
+            if self._flags([uid], {}).get(uid) != entry.flags:
                 raise MailError("it was read or moved meanwhile")
-            try:
-                if client.has_capability("MOVE"):
-                    client.move([uid], target._name)
-                    return None
-                if not is_copied:
-                    client.copy([uid], target._name)
-            except IMAPClientAbortError:
-                raise
-            except IMAPClientError as error:
-                raise MailError(f"the server would not move it: {error}") from None
+            if client.has_capability("MOVE"):
+                client.move([uid], target._name)
+                return None
+            if not is_copied:
+                client.copy([uid], target._name)
+        with self._account.talking():  # from here on, a failure leaves the move half done
             client.delete_messages([uid], silent=True)
             if not client.has_capability("UIDPLUS"):
                 outcome = "spam is copied and marked as deleted, but stays there"
                 return f"{self.path} cannot expunge one message alone, so {outcome}"
             client.uid_expunge([uid])
-            return None
+        return None
 
     def notice(self) -> None:
         """Note how many messages have come, and how many are there."""
@@ -276,24 +216,29 @@ class Folder(Mailbox):
 
     def _state(self) -> object:
         with self._account.talking():
-            state = self._account.client.select_folder(self._name, readonly=True)
+            state = self._select()
         return state.get(b"UIDNEXT"), state.get(b"EXISTS")
 
     def wait(self, seconds: float) -> None:
         """Return when something happens in the folder, or after so long."""
-        client = self._account.client
         with self._account.talking():
             if self._state() != self._noticed:
                 return
-            if not client.has_capability("IDLE"):
+            if not self._client.has_capability("IDLE"):
                 super().wait(seconds)
                 return
-            client.idle()
-            client.idle_check(seconds)
-            client.idle_done()
+            self._client.idle()
+            self._client.idle_check(seconds)
+            self._client.idle_done()
 
 
-def _flags(found: tuple[bytes, ...]) -> Flags:
+def _uids(validity: int, names: Collection[str]) -> list[int]:
+    pieces = (name.partition(":") for name in names)
+    return [int(uid) for prefix, _, uid in pieces if prefix == str(validity)]
+
+
+@lru_cache(maxsize=1024)
+def _flags(listed: bytes) -> Flags:
     return any_of(
-        _FLAGS.get(flag.lower()) or keyword_flag(flag.decode("latin-1")) for flag in found
+        _FLAGS.get(flag.lower()) or keyword_flag(flag.decode("latin-1")) for flag in listed.split()
     )

@@ -13,6 +13,7 @@ from spamnb.labels import Role
 from spamnb.mailboxes import names
 
 POLLING_SECONDS = 10
+OUT_OF_SIGHT = "out of sight"  # the signature of a message that a server may only be hiding
 
 
 class Flags(Flag):

@@ -69,8 +69,10 @@ def role_of(path: Sequence[str]) -> Role | None:
     for level in path:
         # What lies in the Trash is deleted, whatever it is called.
         role = role if role in (Role.SKIP, Role.TRASH) else _own_role(level, is_top) or role
-        is_top &= is_inbox([level]) or level.lower() in _GMAIL
-    if role in (None, Role.HAM) and any(level.lower() in _GMAIL for level in path):
+        is_top &= is_inbox([level]) or is_gmails(level)
+    if any(map(is_gmails, path)):
+        return Role.SKIP if role in (None, Role.HAM) else role
+    if role == Role.ALL:  # anywhere else, it is only a view
         return Role.SKIP
     return role or (Role.HAM if is_inbox(path) else None)
 
@@ -84,6 +86,11 @@ def _own_role(name: str, is_top: bool) -> Role | None:
             if key in named or (is_top and "^" + key in named):
                 return role
     return None
+
+
+def is_gmails(level: str) -> bool:
+    """Tell the folder under which Gmail keeps its own."""
+    return level.lower() in _GMAIL
 
 
 def is_inbox(path: Sequence[str]) -> bool:

@@ -14,6 +14,9 @@ from spamnb.mailboxes import names
 from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.settings import Login, load
 
+# A unit starts with next to no environment, and these are what logging in depends on.
+_FOR_ACCOUNTS = ("PATH", "XDG_CONFIG_HOME", "SSL_CERT_FILE")
+
 Quote = Callable[[str], str]
 
 
@@ -58,7 +61,10 @@ def recipe(program: str, model: str, maildir: str, login: Login) -> str:
     if is_account and program not in ("cron", "systemd"):
         raise SpamnbError(f"{program} needs mail on disk; for an account, see `recipe systemd`")
     store = [maildir if is_account else os.path.abspath(os.path.expanduser(maildir))]
-    for name, value in zip(Login._fields[1:], login[1:], strict=True):
+    if is_account and not any((*login[1:3], *finder.configured(maildir)[1:3])):
+        remedy = "give --password-command or --token-command, or set one for the account"
+        raise SpamnbError(f"{program} cannot ask you for the secret of {maildir}; {remedy}")
+    for name, value in zip(Login._fields[1:3], login[1:3], strict=True):
         store += [f"--{name.replace('_', '-')}", value] if value else []
     quote_word, quote_command = PROGRAMS[program]
     _check_quotable(program, [model, *store])
@@ -71,6 +77,11 @@ def recipe(program: str, model: str, maildir: str, login: Login) -> str:
     inbox, junk = ("", "") if is_account else _inbox_and_junk(store[0])
     quote_path = quote_command if program == "maildrop" else quote_word
     values = {
+        "environment": "".join(
+            f"Environment={_systemd_word(f'{name}={os.environ[name]}').replace('$$', '$')}\n"
+            for name in (_FOR_ACCOUNTS if is_account else ())
+            if os.environ.get(name, "\n").isprintable()
+        ),
         "filter": command("filter"),
         "train": command("train", "--quiet", *store),
         "sweep": command("sweep", "--quiet", *store),

@@ -199,6 +199,18 @@ class Ledger:
         rows = ((os.fsencode(folder), role) for folder, role in roles.items())
         self._run_many("INSERT OR REPLACE INTO roles VALUES (?, ?)", rows)
 
+    def stores(self) -> list[str]:
+        """Return the address of each store that has been trained on or swept."""
+        return [os.fsdecode(each) for (each,) in self._run("SELECT * FROM stores").fetchall()]
+
+    def remember_stores(self, addresses: Iterable[str]) -> None:
+        """Note stores, so that a message can be looked for in them by its id."""
+        if new := set(addresses).difference(self.stores()):
+            with self.changing():
+                self._run_many(
+                    "INSERT OR IGNORE INTO stores VALUES (?)", zip(map(os.fsencode, new))
+                )
+
     def noted(self, name: str) -> int:
         """Return a number that an earlier run noted, or 0."""
         rows = self._run("SELECT value FROM notes WHERE name = ?", (name,)).fetchall()
@@ -221,10 +233,14 @@ class Ledger:
         """Return one message, which is blank if it is not known."""
         return next(iter(self._where("identity = ?", identity)), Record(identity))
 
-    def corrections_since(self, generation: int) -> list[Record]:
-        """Return the later corrections, oldest first."""
-        condition = "corrected > ? AND tokenizer > 0 ORDER BY corrected, identity"
-        return self._where(condition, generation)
+    def identities_from(self, digits: str) -> list[bytes]:
+        """Return the identities that start with some hexadecimal digits."""
+        ends = (bytes.fromhex(digits.ljust(32, filler)) for filler in "0f")
+        return [record.identity for record in self._where("identity BETWEEN ? AND ?", *ends)]
+
+    def changed_since(self, generation: int) -> list[Record]:
+        """Return the messages that were read, labelled or corrected later, in a mixed order."""
+        return self._where("max(added, corrected) > ? AND tokenizer > 0 ORDER BY 1", generation)
 
     def judged_since(self, time: float) -> list[Record]:
         """Return the mail delivered since a time that we gave a verdict."""

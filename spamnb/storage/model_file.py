@@ -44,6 +44,7 @@ class History(NamedTuple):
     cutoffs: str = ""  # the settings that it was fitted for
     disputed: int = 0  # labels that the fit did not expect
     left_out: Mapping[str, int] = {}  # by label: presumed ones that other mail contradicts
+    misfiled: str = ""  # the ids of a few of those that lie in Junk
     deleted: int = 0  # messages that the user threw away without giving them a label
     secret: int = 0  # keys the tag in our header
 

@@ -99,6 +99,12 @@ class Observations:
         names = self._run(query, (os.fsencode(folder),)).fetchone()[0]
         return set(os.fsdecode(names).split("/")) if names else set()
 
+    def latest_verdicts(self, most: int, verdict: str | None) -> list[Observation]:
+        """Return the verdicts that have a note, newest first: all, or those of one kind."""
+        condition = "note != '' AND verdict = coalesce(?, verdict)"
+        order = "iif(delivered, delivered, time) DESC, rowid DESC"
+        return self._where(f"{condition} ORDER BY {order} LIMIT ?", verdict, most)
+
     def has_moves_from(self, folders: Iterable[str]) -> bool:
         """Tell whether a sweep has moved mail out of one of these folders."""
         condition = f"folder = ? AND kind = {Kind.MOVED} LIMIT 1"

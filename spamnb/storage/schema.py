@@ -8,6 +8,7 @@ TABLES = {
     "nonces": "(generation INTEGER PRIMARY KEY, nonce INTEGER NOT NULL)",
     "notes": "(name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
     "roles": "(folder BLOB PRIMARY KEY, role TEXT NOT NULL)",
+    "stores": "(address BLOB PRIMARY KEY)",
     "words": "(key INTEGER PRIMARY KEY, word BLOB NOT NULL)",
     "tokens": "(identity BLOB NOT NULL UNIQUE, sizes BLOB NOT NULL, keys BLOB NOT NULL)",
     "messages": """(

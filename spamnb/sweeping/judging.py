@@ -7,6 +7,7 @@ from typing import NamedTuple
 from spamnb.errors import MailError
 from spamnb.judging.classifier import WORTH_PRELOADING, Classifier, Result
 from spamnb.judging.senders import Effect
+from spamnb.labels import Verdict
 from spamnb.mail import identity, reader
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox
@@ -20,10 +21,10 @@ class Judged(NamedTuple):
     result: Result
     digest: Digest
     flags: Flags
-    is_protected: bool
+    is_doubtful: bool  # unsure, and from no protected sender, by a model that can call mail good
     sender: str
     subject: str
-    notmuch_id: str
+    notmuch_query: str
 
 
 class Passed(NamedTuple):
@@ -52,13 +53,14 @@ def judged(
         except MailError as error:
             return Passed(str(error))
         result, standing = classifier.judge(message)
+        is_protected = standing is not None and standing.effect == Effect.PROTECTS
         return Judged(
             result,
             digester.identified(message),
             mail.flags,
-            bool(standing and standing.effect == Effect.PROTECTS),
+            result.verdict == Verdict.UNSURE and classifier.may_clear and not is_protected,
             *reader.heading(message),
-            identity.notmuch_id(message, mail.data),
+            identity.notmuch_query(message, mail.data),
         )
 
     listed = ((0, entry) for entry in chain(first, entries))

@@ -47,7 +47,8 @@ class Mover:
             copies.append(
                 Verdicted(entry, judged, copy_at(self._inbox, listed, *judged.digest[:2]))
             )
-        self._catch_up(copies)
+        unsettled = self._catch_up(copies)
+        copies = [each for each in copies if each.seen.identity not in unsettled]
         with ledger.changing():
             recording.store(ledger, [(each.judged.digest, each.seen.delivered) for each in copies])
             histories = ledger.observations.of(each.seen.identity for each in copies)
@@ -62,8 +63,11 @@ class Mover:
             self._note_looked_at([each.seen for each in copies if each.seen.place not in places])
         return ours
 
-    def _catch_up(self, copies: list[Verdicted]) -> None:
-        """Look where the known ones among these messages were, to tell a rescue from a twin."""
+    def _catch_up(self, copies: list[Verdicted]) -> set[bytes]:
+        """Look where the known ones among these messages were, to tell a rescue from a twin.
+
+        Return those of which that cannot be told just now.
+        """
         histories = self._ledger.observations.of(each.seen.identity for each in copies)
         here = {each.seen.place for each in copies}
         earlier = [
@@ -86,6 +90,9 @@ class Mover:
                 recording.observe(self._ledger, [], left)
             found = Scan(self._ledger, self._targets, learns=False).run(jobs=1)
             settle(self._ledger, found, self._finder)
+            if len(found.listed) < len(self._targets):
+                return {each.identity for each in earlier}
+        return set()
 
     def _is_outdated(self, seen: Observation, history: History) -> bool:
         """Tell a copy that another run has moved, or seen leave, since this sweep listed it."""

@@ -1,16 +1,17 @@
 """One pass over a store's Inboxes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from spamnb.errors import MailError, SpamnbError
+from spamnb.errors import MailError, ServerError, SpamnbError
 from spamnb.labels import Label, Role, Verdict
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.mailboxes.roles import Place, Sources, assign
 from spamnb.settings import Settings
+from spamnb.storage.ledger import Ledger
 from spamnb.training import store
 from spamnb.training.store import Store
 
@@ -27,6 +28,8 @@ class Options(NamedTuple):
     records: bool = True
     read_too: bool = False
     jobs: int | None = None
+    unsure: str | None = None  # the folder for unsure mail
+    refits: bool = True
 
 
 class Swept(NamedTuple):
@@ -40,17 +43,48 @@ class Swept(NamedTuple):
 
 def sweep(
     path: str, finder: Finder, model: str, settings: Settings, options: Options
-) -> Iterator[Swept]:
+) -> Generator[Swept, None, None]:
     """Judge the new mail in each Inbox of a store."""
     with store.opened(
         model, settings, sorts=False, checks_model=False, rehearsing=not options.records
     ) as opened:
-        places = assign(Sources([path]), finder, opened.ledger.roles()).places
-        for inbox in inboxes(places, path):
-            yield from _sweep_inbox(opened, inbox, places, finder, options)
-        history = options.records and opened.published()
+        ledger = opened.ledger
+        address = options.unsure and options.moves and _unsure_folder(ledger, path, finder, options)
+        places = assign(Sources([path]), finder, ledger.roles()).places
+        found = inboxes(places, path)
+        ledger.remember_stores([finder.address_of(path)])
+        unsure = next((place for place in places if place.mailbox.address == address), None)
+        if unsure and len(found) > 1:
+            raise SpamnbError(f"{path} holds several accounts; for --unsure, sweep each by itself")
+        for inbox in found:
+            yield from _sweep_inbox(opened, inbox, unsure, places, finder, options)
+        history = options.records and options.refits and opened.published()
         if history and history.stepped < opened.ledger.state().generation:
             opened.refit()  # some that were presumed to be ham have gone
+
+
+def _unsure_folder(ledger: Ledger, path: str, finder: Finder, options: Options) -> str:
+    """Return the address of the folder for unsure mail, which training will not take for kept."""
+    name = options.unsure or ""
+    try:
+        folder = finder.resolve(name, [path])
+    except ServerError:
+        raise
+    except SpamnbError:
+        if not options.records:
+            raise SpamnbError(f"there is no folder {name} yet; a real sweep makes it") from None
+        folder = finder.create(name, path)
+    address, places = (
+        finder.address_of(folder),
+        assign(Sources([path]), finder, ledger.roles()).places,
+    )
+    place = next((each for each in places if each.mailbox.address == address), None)
+    if not place or place.is_inbox or place.role not in (Role.HAM, Role.SKIP, Role.UNSURE):
+        raise SpamnbError(f"{name} cannot take unsure mail; give it a folder of its own in {path}")
+    if place.role != Role.UNSURE or not place.remembered:
+        with ledger.changing():
+            ledger.set_roles({address: Role.UNSURE})
+    return address
 
 
 def inboxes(places: list[Place], path: str) -> list[Place]:
@@ -79,9 +113,14 @@ def _junk_beside(inbox: Place, places: list[Place]) -> Place:
 
 
 def _sweep_inbox(
-    opened: Store, inbox: Place, places: list[Place], finder: Finder, options: Options
+    opened: Store,
+    inbox: Place,
+    unsure: Place | None,
+    places: list[Place],
+    finder: Finder,
+    options: Options,
 ) -> Iterator[Swept]:
-    targets = {Verdict.SPAM: _junk_beside(inbox, places) if options.moves else inbox}
+    junk = _junk_beside(inbox, places) if options.moves else inbox
     mailbox, left_alone = inbox.mailbox, _HANDLED if options.read_too else _HANDLED | Flags.SEEN
     began, waiting = time.time(), mailbox.names(left_alone)
     new = waiting - opened.ledger.observations.judged_names(mailbox.address)
@@ -101,7 +140,17 @@ def _sweep_inbox(
             yield Swept(entry.source, None, problem=str(problem))
     mover = Mover(opened.ledger, inbox, places, finder, began)
     copies = mover.not_chosen_by_user([(e, o) for e, o in outcomes if isinstance(o, Judged)])
-    bound = [(copy, targets.get(copy.judged.result.verdict)) for copy in copies]
+    bound = [
+        (
+            c,
+            junk
+            if c.judged.result.verdict == Verdict.SPAM
+            else unsure
+            if c.judged.is_doubtful
+            else None,
+        )
+        for c in copies
+    ]
     is_moving = options.moves and options.records
     staying = [(copy, target) for copy, target in bound if not (target and is_moving)]
     passed = [entry.name for entry, outcome in outcomes if isinstance(outcome, Passed)]

@@ -4,13 +4,15 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from spamnb import settings
 from spamnb.bayes import formula
 from spamnb.bayes.scorer import SpamScorer
+from spamnb.errors import SpamnbError
 from spamnb.judging.classifier import LEAST_SPAM
-from spamnb.labels import SPAM_CLASSES, Basis, Label, Verdict
+from spamnb.labels import SPAM_CLASSES, Basis, Label, Verdict, short_id
 from spamnb.mail.reader import heading
 from spamnb.mailboxes.discovery import Finder
 from spamnb.storage.ledger import Record
@@ -37,6 +39,7 @@ class Suspect(NamedTuple):
     sender: str = ""
     subject: str = ""
     basis: str = ""
+    id: str = ""
 
 
 def audit(path: str, top: int, finder: Finder) -> list[Suspect]:
@@ -46,7 +49,9 @@ def audit(path: str, top: int, finder: Finder) -> list[Suspect]:
         doubts = ((_doubt(*pair), *pair) for pair in scores)
         ranked = sorted((each for each in doubts if each[0] > 0), reverse=True)[:top]
         histories = opened.ledger.observations.of(record.identity for _, record, _ in ranked)
-        located = locate(opened.ledger, histories, finder)
+        located = {}
+        with suppress(SpamnbError):  # without its secret, an account's mail is named by id alone
+            located = locate(opened.ledger, histories, finder)
     suspects = []
     for _, record, log_odds in ranked:
         folders = ["", *(each.folder for each in histories[record.identity] if each.folder)]
@@ -55,7 +60,7 @@ def audit(path: str, top: int, finder: Finder) -> list[Suspect]:
             place = found.mailbox.address, found.entry.source
             is_no_file = not os.path.exists(found.entry.source)
             suspect = Suspect(*suspect[:2], *place, is_no_file, *heading(found.message))
-        suspects.append(suspect._replace(basis=str(record.basis)))
+        suspects.append(suspect._replace(basis=str(record.basis), id=short_id(record.identity)))
     return suspects
 
 

@@ -110,7 +110,7 @@ class _Replay:
             self.outcome = self.outcome._replace(was_read=True)
         left = [copy for copy in self._here if copy.seen in ended]
         self._here = [copy for copy in self._here if copy.seen not in ended]
-        live = [each for each in came if each.role != Role.TRASH]
+        live = [each for each in came if each.role not in (Role.TRASH, Role.ALL)]
         for before, seen in list(self._pairs(left, live)):
             self._here.append(self._continued(before, seen) if before else _delivered(seen))
         for copy in (copy for copy in left if copy in self._away):

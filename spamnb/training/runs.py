@@ -67,11 +67,13 @@ def train(
     finder: Finder | None = None,
     jobs: int | None = None,
     progress: Progress = no_progress,
+    stepwise: bool = False,
 ) -> Summary:
     """Learn mail stores by their folders' names, and `ham` and `spam` paths by those labels.
 
     `sorts` makes each kept folder a class. `base` records a site model; "" removes it.
     `forwarded` learns the messages attached to those in `ham` and `spam`.
+    `stepwise` adds a little new mail to the model without fitting it anew.
     """
     path, settings = model_path(model), settings or configuration.load()
     sources = Sources(*([os.fspath(item) for item in paths] for paths in (stores, ham, spam, skip)))
@@ -110,13 +112,15 @@ def train(
             if base is not None and base != opened.ledger.state().base:
                 opened.ledger.set_base(base)
                 opened.ledger.advance()
-        return learn_from(opened, places, finder, jobs, progress)
+        opened.ledger.remember_stores(finder.address_of(s) for s in sources.stores if s != STDIN)
+        summary = _observe(opened, places, finder, jobs, progress)
+        return _update_model(opened, summary, stepwise=stepwise)
 
 
-def learn_from(
+def _observe(
     opened: Store, places: list[Place], finder: Finder, jobs: int | None, progress: Progress
 ) -> Summary:
-    """Bring the ledger and the model up to date with some folders."""
+    """Bring the ledger up to date with some folders."""
     ledger = opened.ledger
     if opened.settings.ledger_limit > ledger.noted("limit"):
         with ledger.changing():
@@ -126,9 +130,13 @@ def learn_from(
     held = settle(ledger, found, finder)
     summary = summarised(places, found, held, ledger.records())
     summary.retired = opened.retire_oldest()
+    return summary
+
+
+def _update_model(opened: Store, summary: Summary, *, stepwise: bool) -> Summary:
     if opened.is_behind():
-        opened.refit()
-    history = opened.published()
+        opened.take_steps() if stepwise and not opened.is_far_behind() else opened.refit()
+    ledger, history = opened.ledger, opened.published()
     summary.class_sizes = opened.class_sizes(history)
     if history and not ledger.state().sorts:
         summary.left_out = history.left_out
@@ -184,7 +192,7 @@ def learn(
         if opened.has_outgrown_its_fit():
             summary.retired = opened.retire_oldest()
             opened.refit()
-        opened.follow_corrections()
+        opened.take_steps()
         summary.class_sizes = opened.class_sizes(opened.published())
     summary.after = _result(raw, path, settings)
     return summary

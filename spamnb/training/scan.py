@@ -9,20 +9,21 @@ from importlib import import_module
 from typing import NamedTuple
 
 from spamnb import prior
-from spamnb.errors import MailError
+from spamnb.errors import MailError, ServerError
 from spamnb.labels import Role
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail
 from spamnb.mailboxes.reading import Listed, read_each, total_size
 from spamnb.mailboxes.roles import Place
 from spamnb.parallel import Progress, no_progress
+from spamnb.settings import is_url
 from spamnb.storage.ledger import RETIRED, Ledger, Record
 from spamnb.storage.observations import Kind, Observation
 from spamnb.tokens import tokenizer
 from spamnb.training import recording
 from spamnb.training.digest import Digest, Digester
 
-_COMMIT_MESSAGES = 2000
+_COMMIT_MESSAGES, _COMMIT_FETCHED = 2000, 250  # fetching again costs far more than reading again
 
 
 class Found(NamedTuple):
@@ -42,6 +43,7 @@ class Findings:
     # What lay in each folder before, by address and name.
     earlier: dict[str, dict[str, Observation]] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)  # the folders that were listed to their end
+    has_read: bool = False  # whether anything was read, which may have changed those records
     roles: set[str] = field(default_factory=set)  # of the folders
     records: dict[bytes, Record] = field(default_factory=dict)  # as they were before
     counts: Counter[str] = field(default_factory=Counter)  # messages, by folder path
@@ -86,6 +88,7 @@ class Scan:
         )
         self._found.roles = {place.role for place in self._places}
         self._total = total_size(place.mailbox for place in self._places)
+        self._failure: ServerError | None = None
         self._unstored: list[tuple[Digest, Observation]] = []
 
     def run(self, jobs: int | None) -> Findings:
@@ -99,14 +102,42 @@ class Scan:
 
         mailboxes, is_finished = [place.mailbox for place in self._places], False
         try:
-            for number, entry, outcome in read_each(read, mailboxes, self._unknown(), jobs):
+            for number, entry, outcome in read_each(read, mailboxes, self._until_cut_off(), jobs):
                 self._take(self._places[number], entry, outcome)
-                if len(self._unstored) >= _COMMIT_MESSAGES:
+                if len(self._unstored) >= (
+                    _COMMIT_FETCHED if is_url(entry.source) else _COMMIT_MESSAGES
+                ):
                     self._store(is_finished=False)
+            if self._failure:
+                raise self._failure
             is_finished = True
         finally:
             self._store(is_finished=is_finished)
+        self._find_archived()
         return self._found
+
+    def _until_cut_off(self) -> Iterator[Listed]:
+        """End the listing quietly if the server fails, so that what it has sent is still read."""
+        try:
+            yield from self._unknown()
+        except ServerError as error:
+            self._failure = error
+
+    def _find_archived(self) -> None:
+        """In a folder of all mail, take what lies in no other folder to be kept mail."""
+        found = self._found
+        if Role.ALL not in found.roles:
+            return
+        if len(found.listed) < len(self._places):  # what seems archived may be in one that failed
+            found.listed -= {p.mailbox.address for p in self._places if p.role == Role.ALL}
+            found.copies = [each for each in found.copies if each.place.role != Role.ALL]
+        elsewhere = {each.seen.identity for each in found.copies if each.place.role != Role.ALL}
+        elsewhere.update(identity for identity, old in found.records.items() if old.recipients)
+        for number, (seen, place, source) in enumerate(found.copies):
+            if seen.role == Role.ALL and seen.identity not in elsewhere:
+                found.copies[number] = Found(
+                    seen._replace(role=Role.HAM, label=Role.HAM), place, source
+                )
 
     def _unknown(self) -> Iterator[Listed]:
         """Yield the messages that must be read, and note the others as seen."""
@@ -174,6 +205,7 @@ class Scan:
         """Keep what has been read, so that a run which is cut off need not fetch it again."""
         unstored, self._unstored = self._unstored, []
         if unstored:
+            self._found.has_read = True
             with self._ledger.changing():
                 recording.store(self._ledger, [(each, seen.delivered) for each, seen in unstored])
                 self._ledger.observations.add(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from spamnb.labels import Basis, Label, Role, Verdict
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.files import STDIN
+from spamnb.mailboxes.mailbox import OUT_OF_SIGHT
 from spamnb.mailboxes.roles import Place
 from spamnb.settings import DAY
 from spamnb.storage.ledger import Ledger, Record
@@ -41,7 +42,7 @@ class _Changes:
 
     def __init__(self, ledger: Ledger, found: Findings, finder: Finder) -> None:
         self._ledger, self._found, self._finder = ledger, found, finder
-        self._records = ledger.records()
+        self._records = ledger.records() if found.has_read else found.records
         self._others = ledger.observations.folders() - found.earlier.keys()
         self._gone = set(filter(finder.is_gone, self._others))
         self._rescues, self.shows_filing = self._filing()
@@ -70,6 +71,10 @@ class _Changes:
             elif seen.folder != STDIN:
                 self._new[seen.identity].append(seen)
                 missing |= {old.place: old} if old and old.is_there else {}
+        # What is out of sight has gone after all, if it turns up elsewhere or is too old to matter.
+        for seen in (each.seen for each in found.copies if each.seen.signature == OUT_OF_SIGHT):
+            if seen.identity in self._new or seen.delivered < time.time() - policy.SOON:
+                missing[seen.place] = seen
         for copy in missing.values():
             self._ended[copy.identity].append(copy)
         for identity, label in self._given():

@@ -18,7 +18,7 @@ from spamnb.bayes.scorer import class_scorers
 from spamnb.bayes.site import balanced, spam_scorer
 from spamnb.errors import ModelError
 from spamnb.judging import models
-from spamnb.labels import INBOX, SPAM_CLASSES, Basis, Label, Verdict
+from spamnb.labels import INBOX, SPAM_CLASSES, Basis, Label, Verdict, short_id
 from spamnb.settings import Settings
 from spamnb.storage import files, model_file
 from spamnb.storage import ledger as ledger_file
@@ -28,6 +28,8 @@ from spamnb.tokens import tokenizer
 from spamnb.training.correspondents import Correspondents
 
 GROWTH_BEFORE_REFIT = 1.25
+_CHANGE_BEFORE_REFIT, _MOST_STEPS = 0.05, 2000  # for a sweep that keeps running
+_MISFILED_NAMED = 5
 _SITE_SAMPLE = 2000
 
 
@@ -118,6 +120,17 @@ class Store:
             return True
         return size >= history.fitted_messages * GROWTH_BEFORE_REFIT
 
+    def is_far_behind(self) -> bool:
+        """Tell whether so much has changed since the last fit that steps no longer serve."""
+        history = self.published()
+        if not history or (history.tokenizer, history.cutoffs) != (
+            tokenizer.VERSION,
+            self._cutoffs,
+        ):
+            return True
+        changes = len(self.ledger.changed_since(history.generation))
+        return changes > min(_CHANGE_BEFORE_REFIT * history.fitted_messages, _MOST_STEPS)
+
     def class_sizes(self, history: History | None, generation: int | None = None) -> dict[str, int]:
         """Count the messages of each class that a model holds."""
         sizes = self.ledger.class_sizes(generation)
@@ -160,6 +173,7 @@ class Store:
         left_out = screening.left_out(
             records.values(), self.ledger.keys, correspondents.is_protected
         )
+        misfiled = [short_id(key) for key in sorted(left_out) if records[key].label == Label.SPAM]
         doubted = Counter(records.pop(identity).label or "" for identity in left_out)
         deleted = screening.harmless_deleted(
             list(records.values()), self.ledger.keys, correspondents.regulars
@@ -182,6 +196,7 @@ class Store:
             base=state.base,
             cutoffs=self._cutoffs,
             left_out=dict(doubted),
+            misfiled=" ".join(misfiled[:_MISFILED_NAMED]),
             deleted=sum(r.is_deleted and not r.label and r.tokenizer > 0 for r in records.values()),
         )
         with files.locked(self._folder):
@@ -203,8 +218,8 @@ class Store:
         sample = junked[: min(int(share * len(junked)), 5 * USUAL_OF)]
         return list(filter(None, map(self.ledger.keys, sample)))
 
-    def follow_corrections(self) -> None:
-        """Bring the single messages trained since into the model, provisionally."""
+    def take_steps(self) -> None:
+        """Bring the messages that were learned since into the model, provisionally."""
         with files.locked(self._folder):
             trained = model_file.read(self.path)
             if (stepped := self._stepped(trained)) is not trained:
@@ -219,17 +234,29 @@ class Store:
     def _stepped(self, trained: Trained) -> Trained:
         from spamnb.bayes.fit import step
 
-        model, vocabulary, history, _correspondents = trained
-        pending = self.ledger.corrections_since(history.stepped)
-        if not pending:
-            return trained
-        new = (record for record in pending if record.added > history.stepped)
+        model, vocabulary, history, _senders = trained
+        with self.ledger.snapshot():
+            if (generation := self.ledger.state().generation) == history.stepped:
+                return trained
+            pending, records = self.ledger.changed_since(history.stepped), self.ledger.records()
+        correspondents = Correspondents(records.values(), self.settings)
+        corrections = [record for record in pending if record.corrected > history.stepped]
+        # So many are a bulk run's, which will refit. Presumed ham waits for a refit to test it.
+        is_bulk = len(pending) > _MOST_STEPS
+        new = [
+            record
+            for record in (corrections if is_bulk else pending)
+            if record.added > history.stepped
+            and (
+                record.basis > Basis.PRESUMED
+                or (record.label == Label.SPAM and not correspondents.is_protected(record))
+            )
+        ]
         model = step(model, list(self.examples(new, model.classes)))
-        sizes = self.class_sizes(history, history.generation)
+        sizes = self.class_sizes(history, history.generation if is_bulk else None)
         model = model._replace(messages=tuple(sizes.get(name, 0) for name in model.classes))
-        model = self._corrected(model, _site(history.base), pending)
-        history = history._replace(stepped=pending[-1].corrected, trained_at=int(time.time()))
-        correspondents = Correspondents(self.ledger.records().values(), self.settings)
+        model = self._corrected(model, _site(history.base), corrections)
+        history = history._replace(stepped=generation, trained_at=int(time.time()))
         return Trained(model, vocabulary, history, correspondents.known)
 
     def _corrected(self, model: Model, site: Model | None, records: list[Record]) -> Model:
