@@ -43,16 +43,23 @@ eval: corpora
 	$(BIN)/spamnb eval --index $(CORPUS)/time.index
 
 accuracy: corpora
+	$(BENCH).household
 	$(BENCH).accuracy
 	$(BENCH).unfamiliar
 	$(BENCH).habits
+	$(BENCH).upgrades
+	$(BENCH).additions
 	$(BENCH).disguises
 	$(BENCH).browser
 	$(BENCH).site_model
 	$(BENCH).sorting
 
-compare ablation: corpora
-	$(BENCH).$@ $(VARY)
+compare: corpora
+	$(BENCH).household
+	$(BENCH).compare
+
+ablation: corpora
+	$(BENCH).ablation $(VARY)
 
 bench: corpora
 	$(BENCH).speed
@@ -61,3 +68,4 @@ durability: $(READY)
 	$(BENCH).durability
 	$(BENCH).hostile
 	$(BENCH).sweeps
+	$(BENCH).month

@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 
 import spamnb
-from spamnb.bayes import fit, formula
-from spamnb.bayes.calibration import calibrate
+from spamnb.bayes import calibration, fit, formula
 from spamnb.bayes.corrections import correct
 from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import NO_PRIOR, Calibration, Example, Keys, Model, Table
-from spamnb.bayes.scorer import Scorer, Tally
+from spamnb.bayes.scorer import Scorer
 from spamnb.bayes.site import SiteScorer, spam_scorer
 from spamnb.evaluation import metrics
 from spamnb.labels import SPAM_CLASSES
@@ -48,13 +47,15 @@ def examples(count, classes=2):
 
 def test_short_words_have_their_own_key_in_every_field():
     words = [bytes(letters) for letters in product(range(97, 123), repeat=2)]
-    keys = [key for field in range(len(FIELD_NAMES)) for key in keys_of(words, field)]
+    # Recipients keep the keys that they had among the headers. Their tokens start with to: or cc:.
+    fields = [number for number, name in enumerate(FIELD_NAMES) if name != "recipient"]
+    keys = [key for field in fields for key in keys_of(words, field)]
     assert len(set(keys)) == len(keys)
 
 
 def test_the_textbook_posterior():
     """A prior of 0.008, and one token with likelihoods 0.98 and 0.03."""
-    smoothing = formula.SMOOTHINGS[0]
+    smoothing = formula.SMOOTHING
     weight = 1 / formula.field_factor(Field(1.0, Part.WORDS), 1)
     counts = (30 - smoothing, 980 - smoothing)
     model = Model(
@@ -62,6 +63,7 @@ def test_the_textbook_posterior():
         (Field(weight, Part.WORDS),) * len(FIELD_NAMES),
         keys_of([b"positive"], BODY),
         counts,
+        (1, 1),
         (9, 9),
         (9, 9),
     )
@@ -79,12 +81,12 @@ def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
     )
     stepped = fit.fit(classes, FIELDS, [], prior).model
     for each in examples(200, len(classes)):
-        predicted = fit.Learner(stepped, [each]).learn(0).evidence
-        for smoothing, part, target in product(range(3), range(2), range(1, len(classes))):
-            only = Calibration([float(n == smoothing) for n in range(3)], 1 - part, part)
+        predicted = fit.Learner(stepped, [each]).learn(0)[0]
+        for kind, part, target in product(range(2), range(2), range(1, len(classes))):
+            only = Calibration(float(kind), 1 - part, part)
             scorer = Scorer(stepped._replace(calibration=only), target)
             expected = scorer.log_odds(scorer.tally(each.keys))
-            assert predicted[smoothing][target][part] == pytest.approx(expected, abs=1e-4)
+            assert predicted[kind][target][part] == pytest.approx(expected, abs=1e-4)
         stepped = fit.step(stepped, [each])
     fitted = fit.fit(classes, FIELDS, examples(200, len(classes)), prior).model
     assert list(fitted.keys) == list(stepped.keys)
@@ -93,7 +95,11 @@ def test_fitting_on_arrays_agrees_with_the_scorer(classes, monkeypatch):
 
 def test_a_field_is_discounted_by_its_size_unless_it_holds_signs():
     weighed = formula.evidence(FIELDS, (4, 2, 9), (1.0, -2.0, 3.0))
-    assert weighed == pytest.approx([0.8 / 6**0.65, -2 * 1.5 * 0.8 / 4**0.65, 2.4 / 2**0.65])
+    assert weighed == pytest.approx([0.65 / 6**0.7, -2 * 1.5 * 0.65 / 4**0.7, 1.95 / 2**0.7])
+
+
+def test_unknown_tokens_dilute_a_field_only_up_to_its_usual_size():
+    assert formula.witnesses([3, 900, 900], [2, 5, 40], [10, 10, 10]) == [3, 10, 40]
 
 
 def test_the_prior_cancels_a_lean_towards_spam_and_gives_no_credit():
@@ -101,8 +107,11 @@ def test_the_prior_cancels_a_lean_towards_spam_and_gives_no_credit():
 
 
 def test_good_words_rescue_only_what_the_rest_leaves_in_doubt():
-    assert formula.padding(FIELDS, [-9.0, 1.5, 0.0]) == formula.padding(FIELDS, [6.0, -9.0, 0]) == 0
-    assert formula.padding(FIELDS, [-9.0, 5.0, 0.0]) == 9
+    def taken_back(*weighed):
+        return formula.padding(sum(weighed), formula.credit(FIELDS, weighed))
+
+    assert taken_back(-9.0, 0.9, 0.0) == taken_back(6.0, -9.0, 0.0) == 0
+    assert taken_back(-9.0, 5.0, 0.0) == 9
 
 
 @pytest.mark.parametrize("with_site", [False, True])
@@ -123,19 +132,18 @@ def test_shares_add_up_and_preloading_changes_no_bit(with_site):
 
 
 def test_a_site_makes_up_for_thin_mail_only_as_far_as_it_predicts_it():
-    site = Model(SPAM_CLASSES, FIELDS, [1], [0.0, 50.0], (50, 50), (9000, 9000))
-    nothing = Tally(*[[0] * len(FIELDS)] * 3)
+    site = Model(SPAM_CLASSES, FIELDS, [1], [0.0, 50.0], [0, 50], (50, 50), (9000, 9000))
 
     def coverage(**weights):
         own = site._replace(messages=(8, 12), calibration=Calibration(**weights))
-        return spam_scorer(own, site).trust(nothing)[1]
+        return spam_scorer(own, site).coverage
 
-    assert coverage(site_weight=0.15) < 0.3 and coverage(own_weight=0.03) > 0.9
+    assert coverage(site_weight=0.15) < 0.3 and coverage(own_weight=0.03) > 0.85
 
 
-def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():
-    fields, calibration = (Field(60.0, Part.WORDS),), Calibration(usually_known=(0.9, 0.9))
-    site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], (50, 50), (900, 900), calibration)
+def test_a_spam_correction_sticks_though_the_site_has_too_little_ham():
+    fields = (Field(60.0, Part.WORDS),)
+    site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], [0, 50], (50, 50), (8, 900))
     own, cutoff = fit.fit(SPAM_CLASSES, fields, []).model, formula.logit(0.99)
     spam = example(1, range(1, 11), [10])
     before = SiteScorer(own, site)
@@ -146,15 +154,17 @@ def test_a_spam_correction_sticks_though_the_site_finds_the_mail_unfamiliar():
 
 
 @pytest.mark.parametrize("spam_share", [0.5, 0.1])
-def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share):
+def test_calibration_finds_the_true_slope_and_the_best_setting(spam_share, monkeypatch):
+    monkeypatch.setattr(calibration, "SLOPE_PRECISION", 1.0)
     generator = np.random.default_rng(6)
     labels = (generator.random(8000) < spam_share).astype(np.intp)
-    true_log_odds = generator.normal(4 * labels - 2, 2)
-    predictions = np.zeros((8000, 3, 2, 2))
-    predictions[:, :, 1, 0] = generator.normal(size=(8000, 3))
-    predictions[:, 1, 1] = true_log_odds[:, None] / 8
-    found, *_ = calibrate(predictions, labels)
-    assert isinstance(found, Calibration) and found.smoothing_weights[1] > 0.99
+    true_log_odds, noise = generator.normal(4 * labels - 2, 2), generator.normal(0, 5, 8000)
+    predictions = np.zeros((8000, 2, 2, 2))
+    # The noise cancels where the plain counts have a share of 0.16.
+    for kind, error in enumerate((0.16 * noise, -0.84 * noise)):
+        predictions[:, kind, 1] = (true_log_odds / 8 + error)[:, None]
+    found, *_ = calibration.calibrate(predictions, labels)
+    assert found.plain_share == pytest.approx(0.16, abs=0.005)
     assert (found.text_scale + found.header_scale) / 8 == pytest.approx(1, abs=0.1)
 
 

@@ -8,7 +8,7 @@ import pytest
 from tests.support import HAM, SPAM, SPAMNB, demo_mail, program, put, records
 
 OURS = SPAMNB + "-bogofilter"
-NUMBER = re.compile(rb"(?<=[ =])[01](?:\.\d+)?(?![.\d])|\d\.\d+e-\d+")
+NUMBER = re.compile(rb"\d(?:\.\d+)?e-\d+|(?<=[ =])[01](?:\.\d+)?(?![.\d])")
 
 
 def call(command, *arguments, stdin=b""):

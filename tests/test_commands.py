@@ -130,7 +130,7 @@ def test_control_characters_never_reach_the_terminal(model, home):
 
 def test_status_names_the_telling_words(model):
     text = output("status")
-    assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*money", text)
+    assert re.search(r"Words for ham:.*thanks", text) and re.search(r"Words for spam:.*claim", text)
     assert text.startswith("Readiness:      thin") and "bits" not in text
     assert "dropped" in output("status", "--all")
 
@@ -163,7 +163,9 @@ def test_export_cannot_hold_a_formula(model, home):
     spamnb.train("topics", model="sort.npz", sorts=True)
     assert output("export", "--model", "sort.npz").split("\n")[0].endswith("\t'=SUM(1)")
     trained = model_file.read(str(model))  # a stranger's model may hold any word
-    odd = trained.model._replace(keys=keys_of([b"=cmd"], BODY), counts=[1.0, 0.0])
+    odd = trained.model._replace(
+        keys=keys_of([b"=cmd"], BODY), counts=[1.0, 0.0], frequencies=[3, 0]
+    )
     with open("odd.npz", "wb") as file:
         model_file.write(file, Trained(odd, Vocabulary.build({b"=cmd": [3, 0]}), trained.history))
     assert "\n'=cmd\t" in output("export", "--model", "odd.npz")
@@ -236,7 +238,7 @@ def test_an_ordinary_newsletter_needs_no_slow_import(model):
     page = "<style>p{color:#333}</style><p>Café news – it’s “here” for 5 €</p>"
     timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     imports = run("filter", stdin=mail(page, subtype="html"), env=timed).stderr.decode().split()
-    assert "css_inline" in imports
+    assert "spamnb.mail.rendering" in imports
     assert not {"regex", "tinycss2", "numpy", "chardet"} & set(imports)
 
 

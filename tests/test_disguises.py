@@ -42,19 +42,15 @@ def test_a_sender_cannot_switch_the_style_sheet_off(page, switch):
     assert "hidden" not in tokens(raw, only_certain=True)["body"]
 
 
-@pytest.mark.parametrize(
-    "obstacle",
-    ["<i data-css-inline=ignore></i>", f"<style>{' ' * 300_001}</style>", "<b>" * 130],
-    ids=["switched off", "too large", "too deep"],
-)
+@pytest.mark.parametrize(("obstacle", "certain"), [("", ["seen"]), ("<br>" * 30_000, [])], ids=len)
 @pytest.mark.parametrize(
     "hiding", ["hidden", *map('style="{}"'.format, ["display:none", "color:#fff", "opacity:0;/*"])]
 )
-def test_a_sheet_that_is_not_applied_may_show_anything(obstacle, hiding):
+def test_a_sheet_may_show_anything_whether_or_not_it_is_applied(obstacle, certain, hiding):
     sheet = "<style>p {display:block!important; color:#000!important; opacity:1!important}</style>"
     page = f'{sheet}{obstacle}<p {hiding}><i style="color:inherit">seen</i></p>'
     assert html_words(page) == ["seen"]
-    assert not tokens(mail(page, subtype="html"), only_certain=True).get("body")
+    assert tokens(mail(page, subtype="html"), only_certain=True)["body"] in ([], certain)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +66,8 @@ def test_a_sheet_that_is_not_applied_may_show_anything(obstacle, hiding):
     ],
 )
 def test_visible_text_is_read(visible):
-    assert html_words(visible) == ["seen"]
+    assert html_words(visible)[-1] == "seen"
+    assert "x" not in tokens(mail(visible, subtype="html"), only_certain=True)["body"]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +81,7 @@ def test_a_disguise_never_helps(classifier, name):
     disguised = DISGUISES[name](pitch, good)
     plain = DISGUISES[HTML if disguised[-1][0] == "html" else PLAIN](pitch, good)
     before, after = (rebuilt(Message(SPAM), parts) for parts in (plain, disguised))
-    assert tokens(after, only_certain=True)["phrase"] == tokens(before)["phrase"]
+    assert tokens(after, only_certain=True)["phrase"] in (tokens(before)["phrase"], [])
     gain = classifier.classify(after).log_odds - classifier.classify(before).log_odds
     is_evidence = any(
         word in name
@@ -93,10 +90,11 @@ def test_a_disguise_never_helps(classifier, name):
     assert gain > 0 if is_evidence else gain >= 0
 
 
-def test_a_hidden_preview_line_changes_nothing():
+def test_a_hidden_preview_line_is_no_disguise_and_is_not_shown():
     letter = "<p>The seed swap is on Saturday.</p>"
     preview = '<div style="display:none">FREE offer inside!' + "&zwnj;&nbsp;" * 200 + "</div>"
-    assert tokens(mail(preview + letter, subtype="html")) == tokens(mail(letter, subtype="html"))
+    raw, plain = (mail(page, subtype="html") for page in (preview + letter, letter))
+    assert tokens(raw, only_certain=True) == tokens(plain) and not tokens(raw)["disguise"]
 
 
 def test_the_pitch_is_found_behind_padding():

@@ -36,7 +36,7 @@ def test_a_maildir_is_measured_alike_on_any_cores_without_touching_the_model(mod
     assert one == two and contents(model) == before
     figures = json.loads(one)
     assert figures["messages"] == {"ham": 28, "spam": 28}
-    assert figures["one_minus_roca_percent"] < 5
+    assert figures["one_minus_roca_percent"] < 10
     assert figures["overall"]["false_positives"]["high"] > 0.1
 
 

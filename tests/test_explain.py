@@ -48,18 +48,17 @@ def test_real_explanations_fit_the_screen_and_add_up(name):
         assert len(lines) + 2 < 24 and max(map(wcswidth, lines)) < 80
         *shares, score = weights(lines)
         assert sum(shares) == pytest.approx(score) == round(why.result.log_odds, 2)
-        words = [
-            line.split("  ")[1]
-            for line in lines[: lines.index("Besides those")]
-            if line[:2] == "  "
-        ]
+        words = [line.split("  ")[2] for line in lines if re.match(r"    \S", line)]
         assert len(set(words)) == len(words) and min(map(len, words), default=2) > 1
+        rest = weights(line for line in lines if line.startswith("  the rest"))
+        assert all(abs(each) < max(0.5, *map(abs, shares)) for each in rest)
 
 
 def test_it_reads_from_the_top_and_its_command_corrects_the_verdict(model, home):
     lines = output("explain", put(home, "a b", SPAM).name).splitlines()
     assert [line.split()[0] for line in lines[:4]] == ["spam", "From:", "Subject:", "This"]
-    assert sum("promo74.example.net" in line for line in lines[4:]) == 1
+    assert sum("a link to promo74.example.net" in line for line in lines[5:]) == 1
+    assert any(re.fullmatch(r"    viagra \(written v1agra\) +3 +0", line) for line in lines)
     assert "after:  ham" in output(*shlex.split(lines[-1].partition(": spamnb")[2]))
 
 
@@ -74,7 +73,6 @@ def test_a_word_has_its_shares_added_up_and_plain_counts(model):
     share = sum(piece["log_odds"] for piece in pieces)
     shown = output("explain", "--top", "30", stdin=SPAM)
     assert re.search(rf"viagra \(written v1agra\) +{spam} +{ham} +\{share:+.2f}", shown)
-    assert not any("messages" in piece for piece in evidence if piece["field"] == "structure")
     assert len(output("explain", "--all", stdin=SPAM).splitlines()) == len(evidence) + 4
 
 
@@ -86,9 +84,8 @@ def test_chinese_shows_as_words_with_counts(model):
 
 def test_an_unsure_verdict_says_why(model):
     assert "Unsure: the evidence is" in output("explain", stdin=UNSURE)
-    strange = " ".join(f"qz{number}" for number in range(90)).encode()
-    unfamiliar = re.sub(rb"Subject:.*", rb"\g<0> " + strange, SPAM) + strange
-    assert "unlike the spam learned" in " ".join(output("explain", stdin=unfamiliar).split()[:200])
+    cautious = output("explain", "--spam-cutoff", "0.9999", stdin=SPAM)
+    assert "because too little good mail" in " ".join(cautious.split())
 
 
 def test_text_shows_the_message_as_it_was_read(model):

@@ -27,15 +27,27 @@ PAST = {
     limits.TEXT_SIZE: lambda: b"\n" + each(b"w# ", 100_000) + b"mortgage",
     limits.CHARACTERS: lambda: hostile.KNOWN["distinct characters"]() + b" mortgage",
     limits.LINKS: lambda: b"\n" + each(b"http://a.example/# ", 3000) + b"mortgage",
-    limits.HTML_TAGS: lambda: HTML + b"<br>" * 300_000 + SHOWN,
-    limits.HTML_ATTRIBUTES: lambda: HTML + each(b"<body a#>", 3000) + SHOWN,
-    limits.HTML_COPIES: lambda: HTML + b"<p><b a=%b>" % (b"x" * 100_000) + b"<p>x" * 2000 + SHOWN,
-    limits.HTML_DEPTH: lambda: HTML + b"<style>a{color:red}</style>" + b"<div>" * 300 + SHOWN,
-    limits.STYLE_SIZE: lambda: HTML + b"<style>%b</style>" % (b"a{}" * 400_000) + SHOWN,
-    limits.STYLE_WORK: lambda: (
-        HTML + b"<style>%b</style>" % each(b".a#{color:red}", 900) + SHOWN * 900
+}
+COSTLY = {
+    "many tags": lambda: b"<br>" * 300_000,
+    "merged attributes": lambda: each(b"<body a#>", 30_000),
+    "copied elements": lambda: b"<p><b a=%b>" % (b"x" * 100_000) + b"<p>x" * 2000,
+    "many rules": lambda: b"<style>%b</style>" % (b"a{color:red}" * 400_000),
+    "many classes": lambda: (
+        b"<style>%b</style>" % each(b".a#{color:red}", 8000)
+        + b'<p class="%b">x' % each(b"a# ", 8000) * 50
     ),
 }
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_past_the_budget_the_quick_reading_stands_and_good_words_earn_nothing(classifier, name):
+    good = b"<p>thanks for the meeting on thursday, the draft is attached</p>"
+    evidence = classifier.explain(b"Subject: x\n" + HTML + COSTLY[name]() + good).evidence
+    assert f"cut short: {limits.CLOSE_LOOK}" in {piece.token for piece in evidence}
+    assert "thanks" in {piece.token for piece in evidence}
+    words = ("body", "phrase", "edges", "padding")
+    assert sum(piece.log_odds for piece in evidence if piece.field in words) > -1e-9
 
 
 @pytest.mark.parametrize("limit", PAST, ids=str)
@@ -52,7 +64,7 @@ def test_past_a_limit_the_text_is_still_read_and_learned_and_explain_says_so(mod
     "html",
     [
         b"<table>"
-        + b"<tr><td><font size=2>a<td><font size=2>b<td><font size=2>c</tr>" * 700
+        + b"<tr><td><font size=2>Green tea, 250 g<td><font size=2>In stock<td>4.50</tr>" * 700
         + b"</table>",
         b"<svg>" + b"<path d='M0 0'/>" * 2001 + b"</svg>",
         b"<style>@font-face{src:url(data:font/woff;base64,%b)}p{color:red}</style>"
@@ -85,10 +97,10 @@ def test_hostile_mail_gets_a_verdict_under_a_memory_cap(model, home):
 
 def test_a_rule_is_not_copied_for_each_selector_before_its_cost_is_known():
     raw = hostile.KNOWN["long rules for many selectors"]()
-    tokens(HTML + SHOWN)
+    tokens(HTML + SHOWN, only_certain=True)
     tracemalloc.start()
     try:
-        assert tokens(raw)["body"] == ["x"]
+        assert tokens(raw, only_certain=True)["body"] in (["x"], [])
         assert tracemalloc.get_traced_memory()[1] < 50 * len(raw)
     finally:
         tracemalloc.stop()

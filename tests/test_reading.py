@@ -150,7 +150,7 @@ def test_the_cases_are_read_as_a_client_shows_them(name, read, unread, ending):
         )
         return {token in fields[field] for field, token in pairs}
 
-    assert found(read, tokens(raw)) == {True}
+    assert {True} in (found(read, tokens(raw)), found(read, tokens(raw, only_certain=True)))
     assert found(unread, tokens(raw, only_certain=True)) == {False}
 
 

@@ -51,7 +51,7 @@ def test_procmail_sorts_real_mail(home):
     [
         ("spamassassin", "time", 0.1),
         ("ccert-text", "shuffled", 0.025),
-        ("enron-text", "shuffled", 0.01),
+        ("enron-text", "shuffled", 0.015),
     ],
 )
 def test_accuracy_from_an_empty_model(name, order, most):

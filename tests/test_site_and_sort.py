@@ -32,7 +32,7 @@ def test_a_new_user_gets_the_sites_verdicts(site):
 
 def test_a_site_does_not_junk_mail_unlike_its_own_until_corrected(site):
     unknown = " ".join(f"слово{chr(0x430 + n // 20)}{chr(0x430 + n % 20)}" for n in range(60))
-    foreign = SPAM.replace(b"Subject:", b"Subject: " + unknown.encode()) + unknown.encode()
+    foreign = f"From: a@почта.example\nSubject: {unknown[:60]}\n\n{unknown}\n".encode()
     assert result(foreign).verdict == result(foreign, site).verdict == "unsure"
     why = json.loads(output("explain", "--json", "--model", "user.npz", stdin=foreign))
     assert sum(piece["log_odds"] for piece in why["evidence"]) == pytest.approx(why["log_odds"])

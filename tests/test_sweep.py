@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 import pytest
 
 import spamnb
-from spamnb.mailboxes import imap
+from spamnb.mailboxes import imap, imap_account
 from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.settings import Login
 from tests import accounts
@@ -30,6 +30,7 @@ from tests.support import (
     put,
     require,
     run,
+    spam_from,
     state,
     swept,
 )
@@ -114,7 +115,9 @@ def test_a_cutoff_on_the_command_line_holds(inbox):
 
 @pytest.mark.parametrize(("scheme", "port"), [("imap", 143), ("IMAPS", 993)])
 def test_an_address_means_the_same_with_or_without_the_usual_port(scheme, port):
-    short, long = (imap.Location.of(f"{scheme}://me@example.org{end}") for end in ("", f":{port}"))
+    short, long = (
+        imap_account.Location.of(f"{scheme}://me@example.org{end}") for end in ("", f":{port}")
+    )
     assert short.port == port and str(long) == f"{scheme.lower()}://me@example.org"
 
 
@@ -202,7 +205,7 @@ def test_secrets_and_certificates(account, model, monkeypatch):
     assert "known" in output("train", f"imap://user@127.0.0.1:{account.plain_port}", *LOGIN)
     monkeypatch.delenv("SSL_CERT_FILE")
     assert "not trusted" in error("sweep", account.url, *LOGIN)
-    monkeypatch.setattr(imap, "_is_loopback", lambda _host: False)
+    monkeypatch.setattr(imap_account, "_is_loopback", lambda _host: False)
     with pytest.raises(spamnb.SpamnbError, match="not trusted"):  # so STARTTLS came first
         spamnb.train(f"imap://user@localhost:{account.plain_port}")
 
@@ -235,7 +238,7 @@ QUOTA = (
 @pytest.mark.parametrize("account", [QUOTA], indirect=True)
 def test_a_full_quota_loses_nothing(account, model):
     account.append("INBOX", SPAM)
-    assert b"would not move it" in run("sweep", account.url, *LOGIN, check=3).stderr
+    assert b"Quota exceeded" in run("sweep", account.url, *LOGIN, check=3).stderr
     assert account.messages("INBOX")[SPAM] == set()
     output("train", account.url, *LOGIN)
     assert state(SPAM) is None
@@ -360,9 +363,37 @@ def test_no_password_is_sent_without_tls(monkeypatch):
                     b"* CAPABILITY IMAP4rev1 AUTH=PLAIN\r\n%b OK done\r\n" % line.split()[0]
                 )
 
-    monkeypatch.setattr(imap, "_is_loopback", lambda _host: False)
+    monkeypatch.setattr(imap_account, "_is_loopback", lambda _host: False)
     with socket.create_server(("127.0.0.1", 0)) as server, finder() as opened:
         threading.Thread(target=serve, daemon=True).start()
         with pytest.raises(spamnb.SpamnbError, match="offers no STARTTLS"):
             opened.mailboxes(f"imap://user@127.0.0.1:{server.getsockname()[1]}")
     assert {line.split()[1] for line in heard} == {b"CAPABILITY"}
+
+
+def test_unsure_mail_is_set_apart_and_only_a_move_out_teaches(inbox):
+    friend = b"To: ann@example.net\nMessage-ID: <1@example.org>\n\nHello\n"
+    put(inbox, ".Sent/cur/1:2,S", friend)
+    output("train", inbox)
+    protected = spam_from(b"ann@example.net")
+    for name, raw in (("u", UNSURE), ("p", protected)):
+        put(inbox, f"new/{name}", raw)
+    assert "1 to Doubtful" in output("sweep", "--unsure", "Doubtful", inbox)
+    (moved,) = inbox.glob(".Doubtful/*/*.spamnb*")
+    assert moved.read_bytes() == UNSURE and (inbox / "new/p").exists()
+    moved = moved.rename(inbox / ".Doubtful/cur/u:2,S")
+    output("train", inbox)
+    assert state(UNSURE) is None
+    moved.rename(inbox / "new/back")
+    output("sweep", "--unsure", "Doubtful", inbox)
+    output("train", inbox)
+    assert state(UNSURE) == "ham!" and (inbox / "new/back").exists()
+
+
+def test_rescue_moves_a_file_back(inbox):
+    put(inbox, "new/1", SPAM)
+    name = json.loads(output("sweep", "--json", inbox))["id"]
+    assert name in output("status")
+    output("rescue", name)
+    assert [path.read_bytes() for path in inbox.glob("new/*")] == [SPAM] and not junked(inbox)
+    assert state(SPAM) == "ham!" and "now ham" in output("history")

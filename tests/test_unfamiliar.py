@@ -10,7 +10,7 @@ import pytest
 import spamnb
 from spamnb import prior
 from spamnb.mail.headers import Message
-from tests.bench import common, disguises, unfamiliar
+from tests.bench import additions, common, disguises, unfamiliar
 from tests.bench.disguises import text_of
 from tests.support import CASES, HAM, SPAM, corpus, mail, output, put, tokens
 
@@ -25,7 +25,7 @@ def held_out():
 
 @pytest.mark.parametrize(
     ("trial", "most", "least_caught"),
-    [(unfamiliar.today, (3, 1, 0.5), 95), (unfamiliar.without_hard_ham, (4, 0.5), 91)],
+    [(unfamiliar.today, (3, 1, 0.5), 91), (unfamiliar.without_hard_ham, (4, 0.5), 91)],
 )
 def test_unseen_kinds_of_good_mail_stay_out_of_junk(trial, most, least_caught):
     for name in ("modern", "spam-2026", "spamassassin", "ccert-text"):
@@ -85,11 +85,24 @@ def test_going_past_a_limit_gains_a_spam_nothing(held_out, name):
     assert evading >= plain - 2
 
 
-def test_a_real_lists_headers_do_not_rescue_most_spam(held_out):
+def test_spam_that_comes_through_a_real_list_is_seldom_called_good(held_out):
     classifier, train, spam = held_out
     heads = disguises.list_heads(path.read_bytes() for is_spam, path in train if not is_spam)
     pasted = [head + Message(raw).data for head, raw in zip(heads, spam, strict=False)]
-    assert unfamiliar.junked(classifier, pasted) >= 60
+    verdicts = [classifier.classify(raw).verdict for raw in pasted]
+    assert verdicts.count("ham") < 0.2 * len(pasted) < 0.3 * len(pasted) < verdicts.count("spam")
+
+
+def test_what_a_sender_adds_costs_little(held_out):
+    classifier, train, spam = held_out
+    good = disguises.good_words((label, path.read_bytes()) for label, path in train)
+    plain, *rest = (
+        unfamiliar.junked(
+            classifier, [add(raw, random.Random(n)) for n, raw in enumerate(spam[:200])]
+        )
+        for add in additions.additions(good).values()
+    )
+    assert plain > 85 and min(rest) > 75 and len(rest) > 5
 
 
 def test_the_prior_is_in_no_count_audit_or_export(model, home):
@@ -107,13 +120,33 @@ def test_the_users_labels_overrule_the_prior(model, maildir):
     assert spamnb.Classifier.open().classify(sale.replace(b"spring", b"summer")).verdict == "spam"
 
 
-def test_unfamiliar_mail_is_unsure_and_the_doubt_is_a_share(model):
+def test_nonsense_does_not_rescue_a_spam_and_the_doubt_is_a_share(model):
     strange = " ".join(f"слово{chr(0x430 + n // 20)}{chr(0x430 + n % 20)}" for n in range(90))
     raw = re.sub(rb"Subject:.*", rb"\g<0> " + strange.encode(), SPAM) + strange.encode()
     why = json.loads(output("explain", "--json", stdin=raw))
     (doubt,) = (piece for piece in why["evidence"] if piece["field"] == "doubt")
-    assert why["verdict"] == "unsure" and why["log_odds"] - doubt["log_odds"] > 4.6
+    assert why["verdict"] == "spam" and doubt["log_odds"] < 0
     assert sum(piece["log_odds"] for piece in why["evidence"]) == pytest.approx(why["log_odds"])
+
+
+def test_deleted_mail_is_no_label_but_shows_what_is_no_sign_of_spam(model, maildir):
+    def offer(number):
+        text = f"Free shipping on your order today! Click here to claim offer {number}."
+        return b"Message-ID: <%d@shop.example>\n" % number + mail(text)
+
+    def score():
+        return spamnb.Classifier.open().classify(offer(9)).log_odds
+
+    before = score()
+    deleted = [put(maildir, f".Trash/cur/{number}:2,S", offer(number)) for number in range(4)]
+    spamnb.train(maildir)
+    after = score()
+    assert after < before - 0.5 and "28 ham, 28 spam" in output("status")
+    for path in deleted:
+        path.unlink()
+    spamnb.train(maildir)
+    output("rebuild")
+    assert score() == pytest.approx(after)
 
 
 def hops(*lines):

@@ -16,6 +16,7 @@ _NAMING = {
     rf"signer dkim-signature:{_HOST}": r"a signature by \1",
     rf"signer return-path:{_HOST}": r"bounces going to \1",
     rf"signer list-unsubscribe:{_HOST}": r"unsubscribing at \1",
+    r"route ([\d.]+|.*:.*)": r"a server in the network \1",
     rf"route {_HOST}": r"a server at \1",
     rf"structure message-id at {_HOST}": r"a Message-ID made at \1",
     r"recipient (?:to|cc):(.+@.+)": r"being addressed to \1",
@@ -37,13 +38,18 @@ _GENERAL = {
     r"domain starts with (.+)": r"a sender's host starting with \1.",
     r"handover the sender's own": "coming from the sender's own server",
     r"handover another's": "coming from another domain's server",
-    r"handover (\d) (names|domains)": r"a sending server that gave \1 \2",
+    r"handover 0 (?:names|domains)": "a server with no name",
+    r"handover 1 names": "a server with only one name",
+    r"handover 2 names": "a server with two names",
+    r"handover 1 domains": "a server named in one domain",
+    r"handover \d+ domains": "a server whose names disagree",
     r"(?:handover|route) (\w*smtp\w*)": r"a server that spoke \1",
     r"structure ([\w-]+)": r"having the header \1",
     r"structure ([\w-]+) ([\w-]+)": r"the header \1 before \2",
     r"structure date zone (.+)": r"a date in the time zone \1",
     r"structure ([\w-]+) (?:like|roughly) .*": r"the form of its \1 header",
     r"format text/(.+)": r"a body in \1 text",
+    r"layout under 1 words": "having no text",
     r"layout (under \d+ \w+)": r"a length of \1",
     r"layout (\d+) wide": r"lines about \1 characters wide",
     r"word-shape (.+)": r"words shaped like \1",
@@ -59,7 +65,7 @@ _KINDS = {
     Kind.STRUCTURE: "which headers it has",
 }
 _CHECKS = {
-    "spf": "the check of the sending server",
+    "spf": "the check of its server",
     "dkim": "the check of its signature",
     "dmarc": "the check that the sender is genuine",
 }
@@ -76,7 +82,7 @@ _TRICKS = {
 }
 
 
-def described(reason: Reason) -> Reason:
+def described(reason: Reason, server: str) -> Reason:
     """Name a reason by its most telling part, and give it the counts of that part."""
     if reason.kind == Kind.LINK and reason.name:
         return reason._replace(name=f"a link to {reason.name}")
@@ -96,6 +102,12 @@ def described(reason: Reason) -> Reason:
     _worth, name, messages = max(
         parts, key=lambda part: part[:2], default=(0.0, _KINDS[reason.kind], None)
     )
+    if (
+        server
+        and name.startswith("a server ")
+        and not name.startswith(("a server at", "a server in"))
+    ):
+        name = f"{server}, {name}"
     return reason._replace(name=name, messages=messages)
 
 

@@ -85,7 +85,9 @@ def sentence(why: Explanation, seen: Seen, reasons: list[Reason]) -> str:
         return f"This is {name}: {rule.token}."
     if posing := named.get("posing"):
         return f"{'Spam' if verdict == Verdict.SPAM else 'Unsure'}: it {posing.token}."
-    brief = [described(reason) for reason in in_brief(reasons) if reason.kind != Kind.RULE]
+    brief = [
+        described(reason, seen.server) for reason in in_brief(reasons) if reason.kind != Kind.RULE
+    ]
 
     def strongest(sign: int, count: int) -> str:
         return " and ".join([r.name for r in brief if r.log_odds * sign > _SLIGHT][:count])
@@ -126,10 +128,15 @@ def _table(
         return list(islice(telling(reasons, sign, seen.learned), count))
 
     others = in_brief(reasons) if top is None else [r for r in reasons if r.kind != Kind.WORD]
-    # Rules and tricks are worth knowing of, whatever they weigh.
+    # Rules, limits and a spam's tricks are worth knowing of, whatever they weigh.
     others.sort(key=lambda r: r.kind not in (Kind.RULE, Kind.WORD) and "cut short" not in r.name)
-    shown = [r for r in others if r.kind in (Kind.RULE, Kind.TRICK) or abs(r.log_odds) >= _SLIGHT]
-    shown = list(map(described, shown[:_MOST_REASONS]))
+    notable = (Kind.RULE, Kind.TRICK) if total[1] > 0 else (Kind.RULE,)
+    shown = [
+        r
+        for r in others
+        if r.kind in notable or "cut short" in r.name or abs(r.log_odds) >= _SLIGHT
+    ]
+    shown = [described(reason, seen.server) for reason in shown[:_MOST_REASONS]]
     if top is not None:
         shown += words(1, top) + words(-1, top)
     names = (name if len(name) < 10 else f"folder {n}" for n, name in enumerate(classes, 1))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spamnb.bayes.scorer import Scorer
 from spamnb.judging.models import Reading
 from spamnb.mail.reader import heading
-from spamnb.tokens import words
+from spamnb.tokens import hosts, words
 from spamnb.tokens.fields import BODY, FIELD_NAMES, KINDS, SUBJECT, Kind
 from spamnb.tokens.vocabulary import Vocabulary
 
@@ -30,6 +30,7 @@ class Seen(NamedTuple):
     text: str
     hosts: list[bytes]  # that it links to
     learned: tuple[int, int]  # the messages in each of the two classes that it was weighed between
+    server: str  # the domain or address that the user's own server had it from
 
 
 def gather(scorer: Scorer, reading: Reading, vocabulary: Vocabulary) -> list[Evidence]:
@@ -60,7 +61,9 @@ def seen(scorer: Scorer, reading: Reading) -> Seen:
     text = "\n".join(_text(words.plain(passage, {})) for passage in reading.view.texts)
     linked = list(dict.fromkeys(url.host for url in reading.view.urls))
     target, rival = (scorer.messages[number] for number in scorer.pair)
-    return Seen(*heading(reading.message), text, linked, (target, rival))
+    host = b"".join(reading.view.route.tokens()[:1])
+    server = _text(host if host[-1:].isdigit() else hosts.owner(host)) if b"." in host else ""
+    return Seen(*heading(reading.message), text, linked, (target, rival), server)
 
 
 def _text(token: bytes) -> str:

@@ -8,8 +8,8 @@ from spamnb.judging.evidence import Evidence, word_of
 from spamnb.tokens import hosts
 from spamnb.tokens.fields import KINDS, Kind
 
-_LOPSIDED = 2.0  # a word tells only if one class has it this many times as often
-_COMMONPLACE = 0.25  # nor if over this share of the other class has it
+_LOPSIDED = 4.0  # a word tells only if one class has it this many times as often
+_COMMONPLACE = 0.08  # nor if over this share of the other class has it
 _SHORTEST_WORD, _LONG_WORD, _MOST_PHRASES = 4, 5, 2
 
 

@@ -55,6 +55,8 @@ def copy_at(place: Place, entry: Entry, identity: bytes, route: int | None) -> O
     """Return the observation of a copy. One that is marked as deleted is as good as in Trash."""
     flags = entry.flags or Flags.NONE
     is_deleted = bool(flags & Flags.DELETED)
+    if is_deleted and place.role == Role.SPAM:
+        flags &= ~Flags.SEEN  # what was read in Junk is no sign of what good mail looks like
     return Observation(
         identity,
         Kind.SEEN,

@@ -67,8 +67,12 @@ def frame(html, style):
 
 def our_words(html):
     """Return the words that are read at all, and those that can count towards ham."""
-    (text,) = reader.read(Message(mail(html, subtype="html", cte="base64"))).texts
-    return set(words.of(text.whole)), set(words.of(text.certain or ""))
+    content = reader.read(Message(mail(html, subtype="html", cte="base64")))
+    whole, certain = (
+        {word for text in each.texts for word in words.of(text.whole)} if each else set()
+        for each in (content, reader.surely_shown(content))
+    )
+    return whole | certain, certain
 
 
 def html_of(path):
