@@ -189,7 +189,7 @@ def parts(kind, *bodies):
                 "<p style='direction:rtl;unicode-bidi:bidi-override'>owt <b>eno</b></p>six",
                 subtype="html",
             ),
-            "one two six",
+            "owt eno six",  # only the close look knows the style
             "one two six",
         ),
         (

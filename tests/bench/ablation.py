@@ -1,31 +1,32 @@
-"""What each field and mechanism is worth: 1-ROCA% without it."""
+"""What each field and rule is worth: the figures without it, on today's mail and on old mail."""
 
 import math
 import sys
 from ast import literal_eval
-from contextlib import ExitStack
 from importlib import import_module
-from statistics import mean
 from unittest import mock
+
+import numpy as np
 
 from spamnb.bayes import calibration, fit, formula
 from spamnb.bayes.scorer import SpamScorer
 from spamnb.tokens import fields, tokenizer
 from spamnb.tokens.fields import FIELD_NAMES
-from tests.bench import common
+from spamnb.training import fitting
+from tests.bench import common, household
 
-LEARNED, FEW, TESTED = 1000, 300, 3000
-BEST_SETTING = (calibration, "TEMPERATURE", 1e-6)
-MECHANISMS = {
-    "surprise weights (plain counts instead)": (formula, "surprise", lambda *_: 1.0),
-    "doubting unlikely labels": (formula, "LEAST_CREDIBILITY", 1.0),
-    "averaging (the best setting instead)": BEST_SETTING,
-    "averaging (one fixed setting instead)": (
-        fit,
-        "calibrate",
-        lambda *data: (calibration.Calibration(), *calibration.calibrate(*data)[1:]),
-    ),
+LEARNED, TESTED = 1000, 1500
+RULES = {
+    "nothing": (tokenizer, "VERSION", tokenizer.VERSION),
+    "surprise weights": (formula, "surprise", lambda *_: 1.0),
+    "plain counts": (calibration, "PLAIN_SHARES", np.zeros(1)),
+    "doubting unlikely labels": (formula, "LABEL_DOUBT", 1e-12),
+    "averaging": (calibration, "TEMPERATURE", 1e-6),
     "dropping tokens": (fit, "EXCHANGE_RATE", math.inf),
+    "the prior": (formula, "backed", lambda ham, *_: ham),
+    "padding": (formula, "padding", lambda *_: 0.0),
+    "likeness": (formula, "LIKENESS", 0.0),
+    "doubt": (formula, "doubt", lambda *_: 0.0),
 }
 
 
@@ -37,55 +38,50 @@ def without_field(name):
     return fields, "FIELDS", rows
 
 
-def by_keys(mail, test, trained):
-    scorer = SpamScorer(trained.model)
-    scorer.preload()
-    return [scorer.log_odds(scorer.tally(mail.example(item).keys)) for item in test]
+def trials():
+    """Return, for each column, lists of what is learned and what is tested."""
+    old = [common.split(common.read_index("spamassassin"), seed)[0] for seed in (1, 2)]
+    found = {"spamassassin": [[(each[:LEARNED], each[LEARNED:][:TESTED])] for each in old]}
+    if (common.CORPORA / "household").exists():
+        shop = list(household.shopper(0, False))
+        found = {"Household": list(household.folds()), "No shop mail kept": shop} | found
+    return found
 
 
-def with_spelling(mail, test, trained):
-    return [result.log_odds for result in common.classify(mail, test, trained)]
+def compare(patches):
+    columns = trials()
+    mail = {m for runs in columns.values() for run in runs for a, b in run for m in (*a, *b)}
+    with common.spooled(sorted(mail)) as spool:
+        examples = {item.source: spool.example(item) for item in spool.items}
+        order = {item.source: item.identity for item in spool.items}
+
+    def judge(learned, tested):
+        formula.field_factor.cache_clear()
+        sources = sorted((str(path) for _, path in learned if str(path) in order), key=order.get)
+        scorer = SpamScorer(fitting.fitted(("ham", "spam"), map(examples.get, sources)).model)
+        scorer.preload()
+        scores = (scorer.log_odds(scorer.tally(examples[str(path)].keys)) for _, path in tested)
+        return [(score >= formula.logit(0.99), score) for score in scores]
+
+    def row(name):
+        with mock.patch.object(*patches[name]):
+            figures = [household.figures(runs, judge) for runs in columns.values()]
+        return name, *("{:.1f}% / {:.2f}% / {:.2f}".format(*each) for each in figures)
+
+    print("Caught / junked / 1-ROCA%")
+    common.table(("Without", *columns), map(row, patches))
 
 
-def row(corpora, name, patch, score=by_keys, learned=LEARNED, shuffles=4):
-    def trial(task):
-        mail = corpora[task[0]]
-        items = common.split(mail.items, task[1])[0]
-        test = items[LEARNED:][:TESTED]
-        return common.roca(
-            [item.label for item in test], score(mail, test, mail.fit(items[:learned]))
+def main(constant=None, *values):
+    """Given a constant, named as in `formula.FIELD_EXPONENT`, try values of it instead."""
+    if constant:
+        module, name = constant.split(".")
+        compare(
+            {v: (import_module(f"spamnb.bayes.{module}"), name, literal_eval(v)) for v in values}
         )
-
-    seeds = range(1, shuffles + 1)
-    with mock.patch.object(*patch):
-        areas = [
-            mean(common.parallel(trial, [(n, seed) for seed in seeds])) for n in range(len(corpora))
-        ]
-    return name, *(f"{area:.4f}" for area in areas)
-
-
-def vary(constant, values):
-    """Print the row of each value of a constant, named as in `formula.FIELD_EXPONENT`."""
-    module, name = constant.split(".")
-    patches = [(import_module(f"spamnb.bayes.{module}"), name, literal_eval(v)) for v in values]
-    with ExitStack() as stack:
-        corpora = [stack.enter_context(common.corpus(name)) for name in common.available()]
-        common.table((constant, *common.available()), (row(corpora, p[2], p) for p in patches))
-
-
-def main():
-    names, unchanged = common.available(), (tokenizer, "VERSION", tokenizer.VERSION)
-    rows = [("nothing", unchanged, with_spelling), ("spelling recovery", unchanged)]
-    rows += [*MECHANISMS.items(), *((name, without_field(name)) for name in FIELD_NAMES)]
-    with ExitStack() as stack:
-        corpora = [stack.enter_context(common.corpus(name)) for name in names]
-        common.table(("Without", *names), (row(corpora, *each) for each in rows))
-        thin = (("averaging", unchanged), ("the best setting", BEST_SETTING))
-        common.table(
-            (f"After {FEW} messages, with", *names),
-            (row(corpora, *each, learned=FEW, shuffles=12) for each in thin),
-        )
+    else:
+        compare(RULES | {name: without_field(name) for name in FIELD_NAMES})
 
 
 if __name__ == "__main__":
-    vary(sys.argv[1], sys.argv[2:]) if sys.argv[1:] else main()
+    main(*sys.argv[1:])
