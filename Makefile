@@ -52,6 +52,7 @@ accuracy: corpora
 	$(BENCH).disguises
 	$(BENCH).browser
 	$(BENCH).site_model
+	$(BENCH).users newcomer
 	$(BENCH).sorting
 
 compare: corpora
@@ -63,6 +64,7 @@ ablation: corpora
 
 bench: corpora
 	$(BENCH).speed
+	$(BENCH).users costs
 
 durability: $(READY)
 	$(BENCH).durability

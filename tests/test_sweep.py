@@ -127,7 +127,14 @@ def test_without_a_junk_folder_nothing_moves(model, home):
 
 
 def test_notmuch_tags_the_spam_and_only_that(inbox, home, monkeypatch):
-    ids = [b'<a" or id:"b@c>', b"<100% (odd)@c>", b""]
+    ids = [
+        b'<a" or id:"b@c>',
+        b"<100% (odd)@c>",
+        b"",
+        "<é%41\\*@c>".encode(),
+        b"bare@c",
+        b"<%b@c>" % (b"x" * 300),
+    ]
     for number, name in enumerate(ids):
         put(
             inbox,
@@ -142,7 +149,7 @@ def test_notmuch_tags_the_spam_and_only_that(inbox, home, monkeypatch):
     found = subprocess.check_output(
         ["notmuch", "search", "--output=files", "tag:spam and not tag:inbox"]
     )
-    assert sorted(os.path.basename(line) for line in found.split()) == [b"0", b"1", b"2"]
+    assert sorted(os.path.basename(line) for line in found.split()) == [b"%d" % n for n in range(6)]
     output("train", inbox)
     assert not junked(inbox) and "28 ham, 28 spam" in output("status")
 

@@ -8,7 +8,7 @@ import click
 
 from spamnb.cli import options
 from spamnb.cli.output import say, say_json
-from spamnb.judging import models
+from spamnb.judging.models import open_model, sorts
 from spamnb.labels import Label, Verdict
 from spamnb.text import spreadsheet_cell
 from spamnb.training import inspection
@@ -17,11 +17,19 @@ from spamnb.training.history import events
 _TELLING_WORDS, _JUNKED_SHOWN = 10, 3
 
 
-@options.command("status")
+@options.command("status", "status --models /var/lib/spamnb")
 @options.model
+@options.models
 @options.flag("--all everything", "Also show tokens, bits and sizes.")
-def status(model: str, everything: bool) -> None:
+def status(model: str, models: str | None, everything: bool) -> None:
     """Show whether the filter is ready, and what it has done lately."""
+    if models:
+        from spamnb.training import users
+
+        options.refuse_beside_models()
+        for line in users.states(models):
+            say(f"{line.user}: {line.text}")
+        return
     state = inspection.status(model)
     counts, history = state.trained.model, state.trained.history
     sizes = zip(counts.messages, counts.classes, strict=True)
@@ -29,7 +37,7 @@ def status(model: str, everything: bool) -> None:
         "no ledger" if state.ledger_size is None else f"ledger {state.ledger_size / 1e6:.1f} MB"
     )
     rows = {"Readiness": state.readiness}
-    if state.ledger_size is not None and not models.sorts(counts):
+    if state.ledger_size is not None and not sorts(counts):
         week = inspection.last_week(model)
         lately = "{:,} judged: {:,} junked, {:,} unsure; you rescued {:,}, and junked {:,} missed"
         rows["Last week"] = (
@@ -107,9 +115,9 @@ def export(model: str, as_json: bool, site: str | None) -> None:
 
     if site:
         tokens = len(site_export.export(model, site).model.keys)
-        say(f"{site} holds {tokens:,} tokens, each seen in at least {site_export.MINIMUM} messages")
+        say(f"{site} holds {tokens:,} tokens, none of them particular to anyone's mail")
         return
-    trained = models.open_model(model)
+    trained = open_model(model)
     classes = trained.model.classes
     if not as_json:
         print("word", "field", "messages", *map(spreadsheet_cell, classes), sep="\t")

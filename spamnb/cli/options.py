@@ -57,6 +57,7 @@ model = path(
     "The model. [default: $SPAMNB_MODEL, else ~/.local/share/spamnb/model.npz]",
     callback=lambda _context, _parameter, given: model_path(given),
 )
+models = path("--models DIR", "A folder with a model for each user, in place of --model.")
 jobs = value("--jobs N", "Processes to use. [default: every core]", click.IntRange(min=1))
 as_json = flag("--json as_json", "Print JSON, an object a line.")
 quiet = flag("--quiet", "Print only problems, as suits cron.")
@@ -88,6 +89,19 @@ def finder(given: dict[str, Any]) -> "closing[AccountFinder]":
     """Return what turns a command's paths into mailboxes, and take its options out of `given`."""
     login = Login("", given.pop("password_command", None), given.pop("token_command", None))
     return closing(AccountFinder(load(), login, is_mbox=given.pop("mbox", False)))
+
+
+def refuse_beside_models(*allowed: str) -> None:
+    """Refuse the options and arguments that make no sense with --models."""
+    context = click.get_current_context()
+    for each in context.command.params:
+        source = context.get_parameter_source(each.name or "")
+        if source == click.core.ParameterSource.COMMANDLINE and each.name not in (
+            "models",
+            *allowed,
+        ):
+            name = each.opts[0] if isinstance(each, click.Option) else "a MAILDIR"
+            raise click.UsageError(f"--models and {name} exclude each other.")
 
 
 def is_id(path: str) -> bool:

@@ -11,7 +11,8 @@ from spamnb.cli import options
 from spamnb.cli.output import EXIT_ERROR, say, warn
 from spamnb.errors import ModelError
 from spamnb.setup import recipes
-from spamnb.setup.doctor import examine
+from spamnb.setup.doctor import Finding, examine
+from spamnb.training import users
 
 
 @options.command("recipe procmail", "recipe cron")
@@ -27,6 +28,7 @@ def recipe(program: str, model: str, maildir: str, **given: str | None) -> None:
 @options.command("doctor", "doctor /var/vmail/me --user vmail")
 @click.argument("maildir", required=False, type=options.PATH)
 @options.model
+@options.models
 @options.path("--procmailrc PATH", "The recipe to check. [default: ~/.procmailrc]")
 @options.value("--user NAME", "The delivering user. [default: the Maildir's owner]")
 @options.account
@@ -38,16 +40,25 @@ def doctor(
     MAILDIR, which may be an IMAP account, is ~/Maildir unless given.
     The exit code is 3 if something is wrong.
     """
-    findings = list(
-        dict.fromkeys(examine(model, maildir, procmailrc, user, settings.Login("", **given)))
-    )
+    if models := given.pop("models"):
+        options.refuse_beside_models()
+        lines = users.states(models, is_thorough=True)
+        findings = [Finding(f"{line.user}: {line.text}", line.is_fault) for line in lines]
+    else:
+        login = settings.Login("", **given)
+        findings = list(dict.fromkeys(examine(model, maildir, procmailrc, user, login)))
     for text, is_fault in findings:
         say(f"{'PROBLEM' if is_fault else 'ok':8}{text}")
     return EXIT_ERROR if any(finding.is_fault for finding in findings) else 0
 
 
-@options.command('serve --socket "$XDG_RUNTIME_DIR/spamnb.sock"')
+@options.command(
+    'serve --socket "$XDG_RUNTIME_DIR/spamnb.sock"',
+    "serve --models /var/lib/spamnb --socket /run/spamnb/socket",
+)
 @options.model
+@options.models
+@options.value("--trust USER", "With --models: who else may speak for any user.", multiple=True)
 @options.path("--socket socket_path PATH", "Listen on this Unix socket.")
 @options.value("--socket-mode OCTAL", "Who may use the socket.", default="600")
 @options.value("--port N", "Listen on this TCP port.", click.IntRange(0, 65535))
@@ -63,12 +74,15 @@ def doctor(
     "--jobs N", "Processes to score in. [default: every core, up to 4]", click.IntRange(min=1)
 )
 @options.verdicts
-def serve(model: str, **given: Any) -> None:
+def serve(model: str, models: str | None, trust: tuple[str, ...], **given: Any) -> None:
     """Stay resident, and answer spamc and Exim as spamd would."""
     from spamnb.cli.explanation import for_verdict
     from spamnb.server import listener
+    from spamnb.server.accounts import ModelForEach, OneModel
     from spamnb.server.verbs import Service
 
+    if models:
+        options.refuse_beside_models("trust", *given)
     where = listener.Options(*(given.pop(name) for name in listener.Options._fields))
     if not where.socket_path and where.port is None:
         raise click.UsageError("Give --socket PATH or --port N.")
@@ -76,9 +90,11 @@ def serve(model: str, **given: Any) -> None:
         raise click.UsageError("--socket-mode takes three octal digits, such as 660.")
     logging.basicConfig(format="spamnb: %(message)s")
     logging.getLogger("spamnb").setLevel(logging.INFO)
-    service = Service(model, settings.load(**given), for_verdict)
+    chosen = settings.load(**given)
+    source = ModelForEach(models, chosen, trust) if models else OneModel(model, chosen)
+    service = Service(source, chosen, for_verdict)
     try:
-        service.current.get()
+        source.classifier()
     except ModelError as error:
         warn(str(error))  # it is picked up as soon as it is trained
     listener.serve(service, where, lambda address: warn(f"listening on {address}"))

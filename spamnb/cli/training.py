@@ -24,10 +24,13 @@ _MOST_NAMED = 10
     "train imaps://me@imap.example.org --password-command 'pass show mail'",
     "train --ham saved.mbox --spam junk/",
     "train --ham - < message",
+    "train --models /var/lib/spamnb --users '/var/vmail/%d/%n/Maildir'",
     "train --folders ~/Maildir --model sort.npz",
 )
 @click.argument("stores", nargs=-1, type=options.PATH, metavar="[MAILDIR]...")
 @options.model
+@options.models
+@options.value("--users PATTERN", "With --models: where each user's mail is, by %u, or %n and %d.")
 @options.labelled
 @options.account
 @options.mbox
@@ -44,7 +47,7 @@ _MOST_NAMED = 10
 @options.flag("--dry-run", "Show each folder's role, and learn nothing.")
 @options.quiet
 @options.jobs
-def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given: Any) -> None:
+def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given: Any) -> int:
     """Learn from a mail store, or from mail that you label.
 
     Junk is learned as spam, and the Inbox and other kept folders as ham. Sent teaches only whom
@@ -52,6 +55,9 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     run this as often as you like. One message given alone is a correction, which gets the weight
     that it needs.
     """
+    models, users = given.pop("models"), given.pop("users")
+    if models or users:
+        return _train_users(models, users, quiet, given)
     finder = click.get_current_context().with_resource(options.finder(given))
     sources = options.sources(given, finder)
     stores, dry_run = given.pop("stores"), given.pop("dry_run")
@@ -62,7 +68,7 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
     if dry_run:
         for place in runs.plan(sources, finder, model, sorts=folders).places:
             say(f"{_role(place):5} {_folder_name(place)}")
-        return
+        return 0
     if moved_to is not None:
         summary = runs.learn_moved(moved_to, model=model, settings=chosen)
     elif (
@@ -99,6 +105,24 @@ def train(model: str, moved_to: str | None, folders: bool, quiet: bool, **given:
         _show(summary, model)
         if base := given["base"]:
             say(f"{model} now builds on the site model {base}")
+    return 0
+
+
+def _train_users(
+    models: str | None, pattern: str | None, quiet: bool, given: dict[str, Any]
+) -> int:
+    from spamnb.training import users
+
+    if models:
+        options.refuse_beside_models("users", "quiet", "jobs", "ledger_limit")
+    if not (models and pattern):
+        raise click.UsageError("--models and --users go together.")
+    chosen, code = settings.load(ledger_limit=given["ledger_limit"]), 0
+    for user, text, is_fault in users.train(models, pattern, chosen, given["jobs"]):
+        if is_fault or not quiet:
+            (warn if is_fault else say)(f"{user}: {text}")
+        code = EXIT_ERROR if is_fault else code
+    return code
 
 
 def _role(place: Place) -> str:

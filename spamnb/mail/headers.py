@@ -82,6 +82,10 @@ def split_part(data: bytes, start: int, end: int, room: int) -> tuple[Headers, i
 
 def checked_mail(raw: bytes) -> Message:
     """Parse a message, refusing a file that is something else."""
+    if raw.startswith(b"CRYPTED\x03\x07"):
+        raise MailError(
+            "encrypted by Dovecot's mail_crypt; train over IMAP, with imaps://USER@HOST"
+        )
     message = Message(raw)
     if not message.headers.look_like_mail():
         raise MailError("not mail")

@@ -46,5 +46,5 @@ def notmuch_query(message: Message, raw: bytes) -> str:
     found = re.match(rb"(?:[^<(]|\((?:[^()]|\([^()]*+\))*+\))*+<([^>]*+)>", value)
     name = re.sub(rb"[ \t]", b"", found[1]) if found else value
     if len(name) > _LONGEST_NOTMUCH_ID or not name:
-        name = b"notmuch-sha1-" + hashlib.sha1(name or raw).hexdigest().encode()
+        name = b"notmuch-sha1-" + hashlib.sha1(name + b"\0" if name else raw).hexdigest().encode()
     return 'id:"{}"'.format(name.decode(errors="replace").replace('"', '""'))

@@ -12,7 +12,6 @@ from urllib.parse import unquote, urlsplit
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
-from spamnb import __version__
 from spamnb.errors import LoginError, MailError, ServerError, SpamnbError
 from spamnb.mailboxes import names
 from spamnb.mailboxes.mailbox import Secret
@@ -122,7 +121,7 @@ class Account:
         with self.talking():
             with suppress(MailError), self.asking():
                 if self.client.has_capability("ID"):  # some servers open no folder without it
-                    self.client.id_({"name": "spamnb", "version": __version__})
+                    self.client.id_({"name": "spamnb"})
             kinds = self.client.namespace() if self.client.has_capability("NAMESPACE") else ()
         return {
             prefix.decode("latin-1") if isinstance(prefix, bytes) else prefix: not number

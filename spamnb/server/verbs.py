@@ -3,13 +3,12 @@
 import logging
 import math
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from spamnb.bayes import formula
 from spamnb.errors import MailError, ModelError, describe
-from spamnb.judging.classifier import Classifier, Explanation, Result
+from spamnb.judging.classifier import Explanation, Result
 from spamnb.judging.delivery import FAILED, header_line
 from spamnb.judging.evidence import Seen
 from spamnb.labels import SPAM_CLASSES, Verdict
@@ -17,6 +16,7 @@ from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
 from spamnb.mail.stamp import HEADER, head_of, stamp
 from spamnb.server import protocol
+from spamnb.server.accounts import ModelForEach, OneModel, Peer
 from spamnb.server.protocol import RefusalError, Request, reply
 from spamnb.settings import Settings
 from spamnb.storage import ledger
@@ -32,55 +32,32 @@ _MOST_UNRECORDED = 100_000
 log = logging.getLogger("spamnb")
 
 
-class CurrentClassifier:
-    """Reopens the model when its file, or its site model's, has been replaced."""
-
-    def __init__(self, path: str, settings: Settings) -> None:
-        self._path, self._settings = path, settings
-        self._loaded: tuple[Classifier, object] | None = None
-
-    def get(self) -> Classifier:
-        """Return a classifier for the model as it is now."""
-        own = _version(self._path)
-        site = _version(self._loaded[0].base) if self._loaded else None
-        if self._loaded is None or self._loaded[1] != (own, site):
-            # If the site model is a new one, the versions differ again and we reopen once more.
-            classifier = Classifier.open(self._path, self._settings)
-            classifier.preload()
-            self._loaded = classifier, (own, site)
-        return self._loaded[0]
-
-
-def _version(path: str) -> object:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_size, status.st_ctime_ns
-    return None
-
-
 class Service:
-    """Answers requests from one model. The User header is only a claim, and is ignored."""
+    """Answers requests."""
 
     def __init__(
         self,
-        model: str,
+        models: OneModel | ModelForEach,
         settings: Settings,
         report: Callable[[Explanation, Seen, Settings], Iterable[str]],
     ) -> None:
-        self._model, self._settings, self._report = model, settings, report
-        self.current = CurrentClassifier(model, settings)
-        self._verdicts: deque[Observation] = deque(maxlen=_MOST_UNRECORDED)
+        self._models, self._settings, self._report = models, settings, report
+        self._verdicts: deque[tuple[str, Observation]] = deque(maxlen=_MOST_UNRECORDED)
 
-    def answer(self, request: Request, may_tell: bool) -> bytes:
+    def answer(self, request: Request, peer: Peer) -> bytes:
         """Return the reply, or raise RefusalError."""
         if request.verb in ("PING", "SKIP"):
             return b"SPAMD/1.5 0 PONG\r\n" if request.verb == "PING" else b""
+        user = request.headers.get("user", "").encode("latin-1").decode(errors="replace")
+        model = self._models.choose(user, peer)
         if request.verb in ("PROCESS", "HEADERS"):
-            return self._process(request)
-        if request.verb == "TELL" and not may_tell:
+            return self._process(request, model)
+        if request.verb == "TELL" and not peer.may_tell:
             raise RefusalError(protocol.EX_NOPERM, "TELL is not allowed over TCP; see --allow-tell")
         try:
-            return self._tell(request) if request.verb == "TELL" else self._check(request)
+            if request.verb == "TELL":
+                return self._tell(request, self._models.choose_to_teach(user, peer))
+            return self._check(request, model)
         except RefusalError:
             raise
         except MailError as error:
@@ -91,16 +68,15 @@ class Service:
                 protocol.EX_UNAVAILABLE, "The model cannot be used; see the log"
             ) from None
 
-    def _check(self, request: Request) -> bytes:
-        classifier = self.current.get()
+    def _check(self, request: Request, model: str | None) -> bytes:
         if request.verb in ("CHECK", "SYMBOLS"):
-            result = self._judge(request, classifier)[0]
+            result = self._judge(request, model)[0]
             symbol = f"SPAMNB_{result.verdict.upper()}".encode()
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
-        explanation, seen = classifier.examine(request.message)
-        self._note(request, Message(request.message), explanation.result)
+        explanation, seen = self._models.classifier(model).examine(request.message)
+        self._note(request, model, Message(request.message), explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (
             "".join(line + "\n" for line in self._report(explanation, seen, self._settings))
@@ -109,9 +85,9 @@ class Service:
         )
         return reply(request, [self._spam_line(explanation.result)], report.encode())
 
-    def _process(self, request: Request) -> bytes:
+    def _process(self, request: Request, model: str | None) -> bytes:
         try:
-            result, line = self._judge(request, self.current.get())
+            result, line = self._judge(request, model)
         except Exception as error:
             # A refusal would make spamc pass the original on, with any forged header in it.
             log.error("%s", describe(error))
@@ -128,7 +104,7 @@ class Service:
         body = marked if request.verb == "PROCESS" else head_of(marked)
         return reply(request, [self._spam_line(result)], body)
 
-    def _tell(self, request: Request) -> bytes:
+    def _tell(self, request: Request, model: str) -> bytes:
         learn, remove = (
             "local" in request.headers.get(name, "").lower() for name in ("set", "remove")
         )
@@ -137,21 +113,25 @@ class Service:
             raise RefusalError(protocol.EX_USAGE, "TELL needs Set with a Message-class, or Remove")
         done = []
         if learn:
-            summary = runs.learn(request.message, label, model=self._model, settings=self._settings)
+            summary = runs.learn(request.message, label, model=model, settings=self._settings)
             done += [] if summary.known else ["DidSet: local"]
-        elif remove and runs.forget_message(request.message, model=self._model):
+        elif remove and runs.forget_message(request.message, model=model):
             done.append("DidRemove: local")
         return reply(request, done)
 
-    def _judge(self, request: Request, classifier: Classifier) -> tuple[Result, str]:
+    def _judge(self, request: Request, model: str | None) -> tuple[Result, str]:
         """Return the result, and our header for it."""
+        classifier = self._models.classifier(model)
         result = classifier.judge(message := Message(request.message))[0]
-        return result, header_line(result, self._note(request, message, result), classifier.secret)
+        identity = self._note(request, model, message, result)
+        return result, header_line(result, identity, classifier.secret)
 
-    def _note(self, request: Request, message: Message, result: Result) -> bytes:
+    def _note(self, request: Request, model: str | None, message: Message, result: Result) -> bytes:
         """Log a verdict and keep it for the ledger. Return the message's identity."""
         identity, note = identify(message), note_on(message)
-        self._verdicts.append(Observation(identity, Kind.JUDGED, verdict=result.verdict, note=note))
+        if model:
+            judged = Observation(identity, Kind.JUDGED, verdict=result.verdict, note=note)
+            self._verdicts.append((model, judged))
         log.info(
             "%s %s %d bytes %s", result, request.verb, len(request.message), identity.hex()[:12]
         )
@@ -159,11 +139,14 @@ class Service:
 
     def record_verdicts(self) -> None:
         """Tell the ledger, if we may: behind Exim or a milter, mail has no header of ours."""
-        verdicts = [self._verdicts.popleft() for _ in range(len(self._verdicts))]
-        if verdicts and os.access(path := ledger_beside(self._model), os.W_OK):
+        by_ledger = defaultdict(list)
+        for model, verdict in [self._verdicts.popleft() for _ in range(len(self._verdicts))]:
+            by_ledger[ledger_beside(model)].append(verdict)
+        for path, verdicts in by_ledger.items():
             try:
-                with ledger.opened(path) as opened, opened.changing():
-                    recording.note_verdicts(opened, verdicts)
+                if os.access(path, os.W_OK):
+                    with ledger.opened(path) as opened, opened.changing():
+                        recording.note_verdicts(opened, verdicts)
             except (ModelError, OSError) as error:
                 log.error("%s", describe(error))
 

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from spamnb.errors import describe
 from spamnb.server import protocol
+from spamnb.server.accounts import Peer
 from spamnb.server.protocol import Receiver, RefusalError, Request
 from spamnb.server.verbs import Service
 
@@ -85,18 +86,19 @@ class Worker:
                     request = await receiver.head()
                     async with self._memory(protocol.length_of(request)):
                         whole = request._replace(message=await receiver.message(request))
-                        await receiver.send(await self._answer(whole, may_tell))
+                        peer = Peer.of(connection, may_tell)
+                        await receiver.send(await self._answer(whole, peer))
                 except RefusalError as refusal:
                     await receiver.send(protocol.refusal(request, refusal))
         finally:
             self._slots.release()
 
-    async def _answer(self, request: Request, may_tell: bool) -> bytes:
+    async def _answer(self, request: Request, peer: Peer) -> bytes:
         if request.verb == "TELL":
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._writer, self._service.answer, request, may_tell)
+            return await loop.run_in_executor(self._writer, self._service.answer, request, peer)
         self._has_verdicts.set()
-        return self._service.answer(request, may_tell)
+        return self._service.answer(request, peer)
 
     @asynccontextmanager
     async def _memory(self, length: int) -> AsyncIterator[None]:

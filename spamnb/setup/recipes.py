@@ -41,6 +41,7 @@ PROGRAMS: dict[str, tuple[Quote, Quote]] = {
     "mbsync": (shlex.quote, str),
     "notmuch": (shlex.quote, str),
     "postfix": (_systemd_word, str),
+    "users": (_systemd_word, str),
     "exim": (shlex.quote, str),
 }
 
@@ -82,6 +83,7 @@ def recipe(program: str, model: str, maildir: str, login: Login) -> str:
             for name in (_FOR_ACCOUNTS if is_account else ())
             if os.environ.get(name, "\n").isprintable()
         ),
+        "program": " ".join(map(quote_word, own_command())),
         "filter": command("filter"),
         "train": command("train", "--quiet", *store),
         "sweep": command("sweep", "--quiet", *store),

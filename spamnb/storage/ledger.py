@@ -49,6 +49,8 @@ class Record(NamedTuple):
     tokenizer: int = UNREAD
     sender: str = ""  # who it says it is from, and the proof of that, as JSON
     recipients: str = ""  # likewise whom the user sent it to, if it was in Sent
+    thread: int = 0  # a hash of the first Message-ID in its thread
+    topic: int = 0  # and of its subject, without Re: and the like
 
     @property
     def learned_as(self) -> str | None:

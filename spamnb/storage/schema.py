@@ -16,7 +16,7 @@ TABLES = {
         corrected INTEGER NOT NULL, acted REAL NOT NULL, verdict TEXT NOT NULL,
         is_deleted INTEGER NOT NULL, was_read INTEGER NOT NULL, delivered REAL NOT NULL,
         arrived INTEGER NOT NULL, tokenizer INTEGER NOT NULL, sender TEXT NOT NULL,
-        recipients TEXT NOT NULL
+        recipients TEXT NOT NULL, thread INTEGER NOT NULL, topic INTEGER NOT NULL
     ) WITHOUT ROWID""",
     "observations": """(
         identity BLOB NOT NULL, kind INTEGER NOT NULL, folder BLOB NOT NULL, name BLOB NOT NULL,

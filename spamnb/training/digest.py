@@ -5,10 +5,11 @@ import re
 import time
 from itertools import filterfalse
 from typing import NamedTuple
+from zlib import crc32
 
 from spamnb.bayes.model import Keys
 from spamnb.judging import claims
-from spamnb.mail import identity, reader, stamp
+from spamnb.mail import addresses, identity, reader, stamp
 from spamnb.mail.headers import Message
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import BODY, PHRASE, WORD_FIELDS
@@ -18,6 +19,7 @@ from spamnb.training.correspondents import as_text
 _MOST_KEYS_IN_FIELD = 5000
 _CHARACTER = re.compile(rb"[\xe3-\xe9]..")  # of Chinese or Japanese, where two are a word
 _TWO_CHARACTERS = re.compile(b" ".join([_CHARACTER.pattern] * 2))
+_PREFIXES = re.compile(r"^(?:\s*(?:\w{1,4}:|\[[^]]*\]))*\s*")
 _REMEMBERED_WORDS = 500_000
 
 
@@ -31,6 +33,8 @@ class Digest(NamedTuple):
     note: str = ""  # its sender and subject, if it has such a verdict
     sender: str = ""
     recipients: str = ""
+    thread: int = 0
+    topic: int = 0
     keys: Keys | None = None
     words: dict[int, bytes] | None = None  # by key: those that this process had not met before
 
@@ -69,7 +73,11 @@ class Digester:
                 # The smallest keys are a fair sample, so one vast message cannot swamp the ledger.
                 ranked = sorted(zip(tokenizer.keys_of(found, field), found, strict=True))
                 tokens[field] = {token: None for _key, token in ranked[:_MOST_KEYS_IN_FIELD]}
+        ids = addresses.message_ids(message.headers, b"references", b"in-reply-to", b"message-id")
+        subject = _PREFIXES.sub("", reader.heading(message)[1]).lower()
         return self.identified(message)._replace(
+            thread=crc32(b"".join(ids[:1])),
+            topic=crc32(subject.encode(errors="replace")),
             sender=as_text(claims.claim_of(message)),
             keys=tokenizer.all_keys(tokens),
             words=self._new_words(tokens),

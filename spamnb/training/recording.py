@@ -140,6 +140,8 @@ def store(ledger: Ledger, digests: Sequence[tuple[Digest, float]]) -> None:
                 arrived=digest.arrived,
                 tokenizer=tokenizer.VERSION,
                 sender=digest.sender,
+                thread=digest.thread,
+                topic=digest.topic,
                 added=old.added if old.learned_as else generation,
                 corrected=old.corrected if old.learned_as else old.corrected and generation,
             )

@@ -109,16 +109,19 @@ def train(
     with store.opened(path, settings, sorts=sorts, create=True) as opened:
         with opened.ledger.changing():
             opened.ledger.set_roles(given)
-            if base is not None and base != opened.ledger.state().base:
-                opened.ledger.set_base(base)
-                opened.ledger.advance()
+        if base is not None:
+            opened.lean_on(base)
         opened.ledger.remember_stores(finder.address_of(s) for s in sources.stores if s != STDIN)
-        summary = _observe(opened, places, finder, jobs, progress)
-        return _update_model(opened, summary, stepwise=stepwise)
+        summary = observe(opened, places, finder, jobs, progress)
+        return update_model(opened, summary, stepwise=stepwise)
 
 
-def _observe(
-    opened: Store, places: list[Place], finder: Finder, jobs: int | None, progress: Progress
+def observe(
+    opened: Store,
+    places: list[Place],
+    finder: Finder,
+    jobs: int | None,
+    progress: Progress = no_progress,
 ) -> Summary:
     """Bring the ledger up to date with some folders."""
     ledger = opened.ledger
@@ -133,7 +136,8 @@ def _observe(
     return summary
 
 
-def _update_model(opened: Store, summary: Summary, *, stepwise: bool) -> Summary:
+def update_model(opened: Store, summary: Summary, *, stepwise: bool = False) -> Summary:
+    """Bring the model up to date with the ledger, and complete the summary."""
     if opened.is_behind():
         opened.take_steps() if stepwise and not opened.is_far_behind() else opened.refit()
     ledger, history = opened.ledger, opened.published()

@@ -106,6 +106,13 @@ class Store:
             return None
         return history if self.ledger.nonce(history.stepped) == history.nonce else None
 
+    def lean_on(self, site: str) -> None:
+        """Record the site model, or "" for none."""
+        if site != self.ledger.state().base:
+            with self.ledger.changing():
+                self.ledger.set_base(site)
+                self.ledger.advance()
+
     def is_behind(self) -> bool:
         """Tell whether the model differs from what a refit would give."""
         history = self.published()

@@ -1,6 +1,5 @@
 """What each field and rule is worth: the figures without it, on today's mail and on old mail."""
 
-import math
 import sys
 from ast import literal_eval
 from importlib import import_module
@@ -22,7 +21,7 @@ RULES = {
     "plain counts": (calibration, "PLAIN_SHARES", np.zeros(1)),
     "doubting unlikely labels": (formula, "LABEL_DOUBT", 1e-12),
     "averaging": (calibration, "TEMPERATURE", 1e-6),
-    "dropping tokens": (fit, "EXCHANGE_RATE", math.inf),
+    "dropping tokens": (fit, "EXCHANGE_RATE", 1e12),
     "the prior": (formula, "backed", lambda ham, *_: ham),
     "padding": (formula, "padding", lambda *_: 0.0),
     "likeness": (formula, "LIKENESS", 0.0),

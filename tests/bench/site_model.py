@@ -1,11 +1,15 @@
 """A site model under a user's own, against their own alone."""
 
 from itertools import permutations, product
+from pathlib import Path
 from statistics import mean
 
+import spamnb
 from spamnb.bayes.site import balanced
-from spamnb.training.site_export import shareable
+from spamnb.labels import SPAM_CLASSES
+from spamnb.training.site_export import export
 from tests.bench import common
+from tests.support import put
 
 OWN_SIZES = (0, 20, 100)
 TEST_SIZE = 3000
@@ -16,12 +20,21 @@ def usable(mail):
     return [item for item in mail.items if "SH__SA__" not in item.source]
 
 
+def exported(items):
+    with common.scratch() as folder:
+        for number, item in enumerate(items):
+            put(folder / SPAM_CLASSES[item.label], f"{number}.eml", Path(item.source).read_bytes())
+        model = str(folder / "own/model.npz")
+        spamnb.train(ham=[folder / "ham"], spam=[folder / "spam"], model=model, jobs=1)
+        return export(model, folder / "site.npz")
+
+
 def compare(names):
     with common.corpus(names[0]) as site_mail, common.corpus(names[1]) as mail:
         site_items, items = usable(site_mail), usable(mail)
         if names[0] == names[1]:
             site_items, items = items[: len(items) // 2], items[len(items) // 2 :]
-        site = shareable(site_mail.fit(site_items), map(site_mail.example, site_items))
+        site = exported(site_items)
         test = items[max(OWN_SIZES) :][:TEST_SIZE]
 
         rows = []
