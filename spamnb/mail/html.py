@@ -26,12 +26,13 @@ _LETTER_ENTITY = re.compile(
     r"&#(?:0*(?:6[5-9]|[78]\d|90|9[7-9]|1[01]\d|12[0-2])(?!\d)|[xX]0*[4-7][1-9](?![\da-fA-F]))"
 )
 _LONG_NUMBER = re.compile(r"&#\d{9,}")  # Python refuses to convert thousands of digits
+_MOST_TAGS = 400_000  # far beyond the close look's budget. Any more are read as they are written.
 _LONGEST_TARGET, _PIECES_IN_LINK = 2000, 8
 
 
 def read(html: str, content: Content, *, is_certain: bool) -> Text:
     """Return a page's text and links, and note its tricks in `content`."""
-    pieces = _TAG.split(_NOT_TEXT.sub("", html.replace(_JOINT, "")))
+    pieces = _TAG.split(_NOT_TEXT.sub("", html.replace(_JOINT, "")), _MOST_TAGS)
     texts, names = pieces[::3], " ".join(pieces[1::3]).lower().split()
     links = _links(names, pieces[2::3], texts)
     content.has_image |= "img" in names

@@ -68,6 +68,10 @@ def each(pattern, count):
 
 
 KNOWN = {
+    "millions of text nodes": lambda: (
+        HTML + b"<style>p{color:red}</style><p>x" + b"a<?>" * 1_900_000
+    ),
+    "a style full of dashes": lambda: HTML + b"<p style='color:var(--a);%b'>x" % (b" --a" * 40_000),
     "many parts in no charset": lambda: (
         b"Subject: a\nContent-Type: multipart/mixed; boundary=b\n\n"
         + b"".join(

@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 import spamnb
-from tests.bench import common
+from tests.bench import common, household
 from tests.bench.common import SPAMNB
 from tests.support import HAM, put
 from tests.test_server import ask, request, serving
@@ -87,7 +87,7 @@ def throughput(socket, messages, clients):
     return len(messages) / (time.perf_counter() - began)
 
 
-def everyday(folder, mail, name):
+def everyday(folder, mail, name, unseen=()):
     """Train on some mail, and classify it in each way that there is."""
     maildir, model = folder / "Maildir", folder / "small/model.npz"
     paths = [
@@ -108,9 +108,19 @@ def everyday(folder, mail, name):
     yield side_by_side(work, partial(train, maildir, model), "bogofilter", peer_train, 5)
     again = command(SPAMNB, "train", maildir, "--model", model)
     yield side_by_side("The same again", again, "bogofilter's training", peer_train, 3)
+    if unseen:
+        maildir = folder / "unseen"
+        paths = [put(maildir, f"cur/{n}", path.read_bytes()) for n, (_, path) in enumerate(unseen)]
+        put(folder, "all", "".join(f"{path}\n" for path in paths).encode())
     ours = command(SPAMNB, "classify", maildir, "--model", model)
     theirs = command(*peer, "-b", "-T", stdin=folder / "all")
-    yield side_by_side("Classify them", ours, "bogofilter", theirs, 5)
+    yield side_by_side(
+        f"Classify {len(unseen)} others" if unseen else "Classify them",
+        ours,
+        "bogofilter",
+        theirs,
+        5,
+    )
     with serving("--socket", folder / "socket", "--model", model) as (_process, socket):
         time.sleep(1)
         ours = on_each(paths, "spamc", "-x", "-c", "-U", socket)
@@ -154,6 +164,9 @@ def idle_sweep(folder, model):
 def rows(folder, mail):
     model, large = folder / "small/model.npz", folder / "large/model.npz"
     paths = [path for _is_spam, path in mail]
+    if (common.CORPORA / "household").exists():
+        home = household.mail()
+        yield from everyday(folder / "home", home[::2], "household messages", home[1::2])
     yield from everyday(folder / "today", templates(), "HTML templates and notices")
     yield from everyday(folder, mail, "old messages")
     yield idle_sweep(folder / "idle", folder / "today/small/model.npz")
@@ -249,7 +262,7 @@ def load(folder, mail):
         seconds = time.perf_counter() - began
         if (done := next(numbers)) % 4000 == 0:
             memory[done] = resident(server)
-        header = re.search(rb"X-Spamnb: [^\r\n]*", answer)
+        header = re.search(rb"X-Spamnb: \w+; p=[\d.]+", answer)
         return seconds, header and header[0]
 
     old = expected()
