@@ -52,7 +52,6 @@ _GENERAL = {
     r"layout under 1 words": "having no text",
     r"layout (under \d+ \w+)": r"a length of \1",
     r"layout (\d+) wide": r"lines about \1 characters wide",
-    r"word-shape (.+)": r"words shaped like \1",
 }
 _WORTH_OF_A_NAME = 4.0
 _KINDS = {
@@ -61,7 +60,7 @@ _KINDS = {
     Kind.LINK: "the endings of its links",
     Kind.ATTACHMENT: "its attachments",
     Kind.ROUTE: "the names of the sending servers",
-    Kind.STYLE: "how its lines start and end",
+    Kind.STYLE: "its capitals, punctuation and layout",
     Kind.STRUCTURE: "which headers it has",
 }
 _CHECKS = {
