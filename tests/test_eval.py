@@ -50,3 +50,22 @@ def test_the_report_is_self_contained_and_subjects_stay_text(maildir, home):
     assert "&lt;script&gt;alert" in page and "<script" not in page
     assert page.count('src="data:image/svg') == page.count("src=") == 4
     assert (home / "report.html").stat().st_mode & 0o077 == 0
+
+
+def test_no_legend_covers_a_plot(maildir, monkeypatch):
+    from matplotlib.figure import Figure
+
+    from spamnb.cli.app import run
+
+    covered, save = [], Figure.savefig
+
+    def checked(figure, *arguments, **options):
+        figure.draw_without_rendering()
+        for legend in [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]:
+            box = legend.get_window_extent()
+            covered.append(any(box.overlaps(axes.get_window_extent()) for axes in figure.axes))
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", checked)
+    run(["eval", str(maildir), "--report", "report.html", "--jobs", "1"])
+    assert covered and not any(covered)

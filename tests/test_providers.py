@@ -2,14 +2,17 @@
 
 import json
 import os
+import pty
 import re
 import subprocess
 from contextlib import closing
 
 import pytest
 
+import spamnb
 from spamnb.mailboxes.accounts import AccountFinder
 from spamnb.settings import Login, Settings
+from spamnb.training import store
 from spamnb.training.review import Review
 from tests import accounts, proxy
 from tests.accounts import LOGIN
@@ -220,3 +223,24 @@ def test_the_unit_for_an_account_can_log_in(server, model):
     unit = output("recipe", "systemd", "--maildir", server.url, *LOGIN)
     command = re.search(r"ExecStart=(.*--watch.*)", unit)[1].replace(" --watch", "")
     assert b"0 judged" in subprocess.check_output(command, shell=True, env={})
+
+
+def test_the_prompt_for_a_password_comes_before_any_progress_bar(account, server, model):
+    fill(account, "INBOX", 3)
+    process, terminal = pty.fork()
+    if not process:
+        os.execv(SPAMNB, [SPAMNB, "train", server.url])
+    said = b""
+    while b"assword" not in said:
+        said += os.read(terminal, 999)
+    os.write(terminal, b"s3cr3t\n")
+    assert b"Reading" not in said and os.waitpid(process, 0)[1] == 0
+    os.close(terminal)
+
+
+def test_a_little_new_mail_is_taken_in_without_a_refit(model, maildir, monkeypatch):
+    spamnb.train(maildir)
+    put(maildir, "cur/new:2,S", HAM)
+    monkeypatch.setattr(store.Store, "refit", lambda _self: pytest.fail("it refitted"))
+    assert spamnb.train(maildir, stepwise=True).new == 1
+    assert "29 ham" in output("status")

@@ -11,7 +11,7 @@ from spamnb import prior
 from spamnb.bayes import formula
 from spamnb.bayes.arrays import Index, arrays, find, key_array, rows_of, total
 from spamnb.bayes.fit import Fit, fit
-from spamnb.bayes.model import Example, Keys, Table
+from spamnb.bayes.model import NO_PRIOR, Example, Keys, Model, Table
 from spamnb.bayes.scorer import Scorer
 from spamnb.labels import SPAM_CLASSES
 from spamnb.storage.model_file import History, Trained
@@ -84,14 +84,20 @@ def fitted(
     # Only the tokens that have counts need the deleted mail, which can have millions of others.
     is_needed = find(arrays(found.model.table)[0], keys)[1]
     own = Table(keys[is_needed].data, arrays(own)[1][is_needed, 0].data, 1)
-    scorer = Scorer(found.model._replace(prior=own))
-    scorer.preload(is_changing=True)
-    ordinary = np.percentile(
-        [scorer.log_odds(scorer.tally(each)) for each in prior.tokenized()], 75
-    )
-    calibration = found.model.calibration._replace(ordinary=max(float(ordinary), 0.0))
+    # Deleted mail shows only half as well as kept mail does what good mail can look like.
+    priors = (own, NO_PRIOR) if len(own.keys) else (NO_PRIOR,)
+    ordinary = sum(_ordinary(found.model._replace(prior=each)) for each in priors) / len(priors)
+    calibration = found.model.calibration._replace(ordinary=ordinary)
     model = found.model._replace(prior=_added(prior.counts(), own), calibration=calibration)
     return found._replace(model=model)
+
+
+def _ordinary(model: Model) -> float:
+    """Return the evidence of spam that a model finds in a quarter of the built-in good mail."""
+    scorer = Scorer(model)
+    scorer.preload(is_changing=True)
+    scores = [scorer.log_odds(scorer.tally(each)) for each in prior.tokenized()]
+    return max(float(np.percentile(scores, 75)), 0.0)
 
 
 def _added(one: Table, other: Table) -> Table:
