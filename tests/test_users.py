@@ -15,7 +15,7 @@ from spamnb.storage.users import Models
 from spamnb.tokens.fields import BODY
 from spamnb.tokens.tokenizer import keys_of
 from spamnb.training import users
-from tests.support import HAM, SPAM, demo_mail, error, output, put, run, state
+from tests.support import HAM, SPAM, demo_mail, error, output, put, require, run, state
 from tests.test_server import serving, spamc
 
 NAMES = ("ann", "bob", "cat")
@@ -161,3 +161,12 @@ def test_an_encrypted_maildir_is_named_with_the_way_that_works(home):
         put(home, f"Maildir/cur/{number}:2,S", b"CRYPTED\x03\x07\x02" + bytes(range(256)))
     said = run("train", "Maildir").stderr
     assert b"mail_crypt" in said and b"IMAP" in said and b"not mail" not in said
+
+
+def test_a_user_cannot_link_to_anothers_mail(vmail):
+    require(os.geteuid() == 0, "root, to give a link away")
+    (vmail / "eve").mkdir()
+    (link := vmail / "eve/Maildir").symlink_to(vmail / "ann/Maildir")
+    os.lchown(link, pwd.getpwnam("nobody").pw_uid, -1)
+    assert b"another user's mail" in run(*TRAIN, check=3).stderr
+    assert "eve@example.net: 0 ham" in output("status", "--models", "models")

@@ -76,10 +76,12 @@ def train(folder: str, pattern: str, settings: Settings, jobs: int | None) -> It
         return _for_user(models, user, settings, work)
 
     def update(user: str) -> Line:
-        summary = summaries[user]
-        if not isinstance(summary, str):
-            read = summary
-            summary = _for_user(models, user, settings, lambda s: runs.update_model(s, read))
+        read = summaries[user]
+        # A user whose mail cannot be read still gets a model, which leans on the site's.
+        so_far = Summary() if isinstance(read, str) else read
+        summary = _for_user(models, user, settings, lambda own: runs.update_model(own, so_far))
+        if isinstance(read, str):
+            return Line(user, read, is_fault=True)
         if isinstance(summary, str):
             return Line(user, summary, is_fault=True)
         text = f"{summary.new:,} new, {summary.relabelled:,} relabelled, {summary.known:,} known"
@@ -88,7 +90,7 @@ def train(folder: str, pattern: str, settings: Settings, jobs: int | None) -> It
         return Line(user, text)
 
     summaries = dict(zip(found, ordered_map(observe, found, jobs), strict=True))
-    _renew_site(models, [user for user in found if not isinstance(summaries[user], str)])
+    _renew_site(models, list(found))
     yield from ordered_map(update, found, jobs)
 
 
@@ -117,7 +119,7 @@ def _refuse_borrowed(path: str) -> None:
 
 def _renew_site(models: Models, users: list[str]) -> None:
     paths = [model_file.ledger_beside(path) for path in map(models.path_of, users) if path]
-    states = []
+    paths, states = list(filter(os.path.exists, paths)), []
     for path in paths:
         with suppress(ModelError), ledger.opened(path, only_looking=True) as opened:
             states.append((path, opened.nonce(opened.state().generation)))
