@@ -1,5 +1,6 @@
 """The mathematics, on made-up keys."""
 
+import ast
 import math
 import random
 from array import array
@@ -21,7 +22,7 @@ from spamnb.storage.model_file import History, Trained
 from spamnb.tokens.fields import BODY, FIELD_NAMES
 from spamnb.tokens.tokenizer import keys_of
 from spamnb.tokens.vocabulary import Vocabulary
-from tests.support import mail
+from tests.support import ROOT, mail
 
 FIELDS = (Field(1.0, Part.WORDS), Field(1.5, Part.HEADERS), Field(1.0, Part.TRAITS, 0.75))
 
@@ -187,3 +188,11 @@ def test_metrics_agree_with_counting_pairs():
     assert scores.roc_area_above() == pytest.approx(100 * wrong / 200**2)
     assert scores.missed_at(0.0) == 100 * sum(s <= max(ham) for s in spam) / 200
     assert metrics.rate(0, 100)[3:] == pytest.approx((0, 0.037), abs=1e-3)
+
+
+def test_nothing_calls_blas_which_a_forked_process_must_not_on_macos():
+    for path in (ROOT / "spamnb").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            assert not isinstance(node, ast.MatMult), path
+            name = getattr(node, "attr", None) or getattr(node, "arg", None)
+            assert name not in ("dot", "matmul", "tensordot", "linalg", "optimize"), path

@@ -239,7 +239,7 @@ def test_an_ordinary_newsletter_needs_no_slow_import(model):
     timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     imports = run("filter", stdin=mail(page, subtype="html"), env=timed).stderr.decode().split()
     assert "spamnb.mail.rendering" in imports
-    assert not {"regex", "tinycss2", "numpy", "chardet"} & set(imports)
+    assert not {"regex", "tinycss2", "numpy", "chardetng_py"} & set(imports)
 
 
 def test_a_caller_with_many_messages_gets_the_arrays_unasked(model):

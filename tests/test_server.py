@@ -8,6 +8,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -218,3 +219,25 @@ def test_exim_is_never_sent_an_error(server):
     for raw in (b"\n", b"x" * (limits.MESSAGE_SIZE.most + 1)):
         answer = ask(server, request(b"REPORT", raw, version=b"1.2"))
         assert answer.startswith(b"SPAMD/1.1 0 EX_OK\r\nSpam: False ; 0.0 / 5.0\r\n\r\nerror")
+
+
+def test_a_stuck_request_costs_only_itself(model, shallow_folder):
+    script = """
+from spamnb.cli.main import main
+from spamnb.judging.classifier import Classifier
+from spamnb.server import worker
+def judge(self, message, judge=Classifier.judge):
+    while b"stuck" in message.data:
+        pass
+    return judge(self, message)
+Classifier.judge, worker.MOST_SECONDS = judge, 0.3
+main()"""
+    path = str(shallow_folder / "socket")
+    command = [sys.executable, "-c", script, "serve", "--socket", path, "--jobs", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        try:
+            process.stderr.readline()
+            assert spamc(path, stdin=HAM + b"stuck\n").stdout.startswith(b"X-Spamnb: error")
+            assert spamc(path, stdin=SPAM).stdout.startswith(b"X-Spamnb: spam")
+        finally:
+            process.terminate()

@@ -75,7 +75,7 @@ def only(model: Model, chosen: NDArray[np.bool_]) -> Model:
 
 def total(counts: Floats) -> Floats:
     """Add up each row. A product is many times faster than `sum` on short rows."""
-    return counts @ np.ones(counts.shape[1], counts.dtype)
+    return np.asarray(np.einsum("rc->r", counts))
 
 
 def has_counts(counts: Floats) -> NDArray[np.bool_]:

@@ -41,7 +41,7 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     log_prior = -SLOPE_PRECISION * np.log(SLOPES / USUAL_SLOPE) ** 2 / 2
     log_posterior = np.empty((predictions.shape[1], len(EMPHASES), len(SLOPES)))
     for mix, emphasis in np.ndindex(log_posterior.shape[:2]):
-        margins = _margins(recent[:, mix] @ EMPHASES[emphasis], recent_labels)
+        margins = _margins(_weighed(recent[:, mix], EMPHASES[emphasis]), recent_labels)
         log_posterior[mix, emphasis] = log_prior + [
             (_log_likelihoods(margins * slope) * weights).sum() for slope in SLOPES
         ]
@@ -51,14 +51,18 @@ def calibrate(predictions: Doubles, labels: NDArray[np.intp]) -> tuple[Calibrati
     posterior = np.exp((best - best.max()) / TEMPERATURE)
     scaled = slopes * posterior / posterior.sum()
     mix_weights = scaled.sum(axis=1) / scaled.sum()
-    scales = scaled.sum(axis=0) @ EMPHASES
-    scores = (predictions @ scales * mix_weights[:, None]).sum(axis=1)
+    scales = _weighed(EMPHASES.T, scaled.sum(axis=0))
+    scores = (_weighed(predictions, scales) * mix_weights[:, None]).sum(axis=1)
     bits = -_log_likelihoods(_margins(scores, labels)).sum() / math.log(2)
     return (
-        Calibration(float(mix_weights @ PLAIN_SHARES), *scales.tolist()),
+        Calibration(float(_weighed(mix_weights, PLAIN_SHARES)), *scales.tolist()),
         abs(float(bits)),
         scores,
     )
+
+
+def _weighed(values: Doubles, weights: Doubles) -> Doubles:
+    return np.asarray(np.einsum("...k,k", values, weights))
 
 
 def _balanced_weights(labels: NDArray[np.intp]) -> Doubles:

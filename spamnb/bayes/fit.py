@@ -69,9 +69,8 @@ class Learner:
             fields, sizes, formula.log_ratio(scaled[:, 1:], rival[:, None], np.log)
         )
         evidence = np.zeros((2, len(self._totals), 2))
-        evidence[:, 1:] = (
-            sums * formula.evidence(fields, sizes, [1.0] * len(fields))
-        ) @ self._parts
+        factors = np.array(formula.evidence(fields, sizes, [1.0] * len(fields)))
+        evidence[:, 1:] = np.einsum("kcf,f,fp->kcp", sums, factors, self._parts)
         scores = evidence[0].sum(axis=1).tolist()
         if weight := formula.surprise(formula.softmax(scores)[label], len(scores)):
             self._counts[:, label][rows] += weight

@@ -2,9 +2,7 @@
 
 import binascii
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 
 _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b"+/="))
 _BASE64_RUN = re.compile(rb"[^=]{2,}")
@@ -13,8 +11,7 @@ _SURELY_UTF_8 = 24  # bytes. A short name in a Chinese charset can be valid UTF-
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]+)(?:\*[\w-]*)?\?([bq])\?([^?]*)\?=", re.IGNORECASE)
 _PARAMETER = re.compile(rb'[;\s]([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))')
 _ESCAPE = re.compile(rb"\\(.)")
-_MOST_GUESSES = 16
-_guesses: ContextVar[list[str]] = ContextVar("guesses")
+_TELLING, _SAMPLE = re.compile(rb"[\x1b\x80-\xff]"), 2000
 
 
 def decode_transfer(body: bytes, encoding: bytes) -> bytes:
@@ -51,29 +48,19 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
         return data.decode(label, "replace")
     encoding = webencodings.lookup(label) if "ascii" not in label else None
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        return data.decode(_guess(data), "replace").removeprefix("\ufeff")
+        encoding = webencodings.lookup(_guess(data))
     text: str = webencodings.decode(data, encoding)[0]
     return text
 
 
-@contextmanager
-def few_guesses() -> Iterator[None]:
-    """Guess only the first few charsets in a message or a header, since each guess is slow."""
-    before = _guesses.set(_guesses.get([]))
-    try:
-        yield
-    finally:
-        _guesses.reset(before)
-
-
 def _guess(data: bytes) -> str:
-    import chardet
+    """Return the charset that Firefox would choose, by a sample that starts where ASCII ends."""
+    from chardetng_py import EncodingDetector
 
-    guesses = _guesses.get([])
-    if len(guesses) < _MOST_GUESSES:
-        found = chardet.detect(data[:65536], encoding_era=chardet.EncodingEra.MODERN_WEB)
-        guesses.append(found["encoding"] or "cp1252")
-    return guesses[-1]
+    start = found.start() if (found := _TELLING.search(data)) else 0
+    detector = EncodingDetector()
+    detector.feed(data[max(start - 20, 0) : start + _SAMPLE], last=False)
+    return str(detector.guess(tld=None, allow_utf8=True))
 
 
 def decode_header(value: bytes) -> str:
@@ -95,8 +82,7 @@ def decode_header(value: bytes) -> str:
             _decode_base64(word[3]) if is_base64 else binascii.a2b_qp(word[3], header=True)
         )
         position = word.end()
-    with few_guesses():
-        encoded = "".join(decode_text(bytes(data), charset) for charset, data in runs)
+    encoded = "".join(decode_text(bytes(data), charset) for charset, data in runs)
     return encoded + decode_text(value[position:])
 
 

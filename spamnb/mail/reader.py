@@ -5,7 +5,7 @@ import re
 from spamnb import limits
 from spamnb.mail import mime
 from spamnb.mail.content import Attachment, Content, Link, Text
-from spamnb.mail.decoding import decode_header, few_guesses
+from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Message
 from spamnb.mail.mime import Part
 
@@ -23,11 +23,6 @@ _EVENT_TEXT = re.compile(
 
 def read(message: Message) -> Content:
     """Decode the subject and the parts that are shown or can be opened, and list attachments."""
-    with few_guesses():  # as a decorator, it would import inspect from Python 3.15 on
-        return _read(message)
-
-
-def _read(message: Message) -> Content:
     content = Content()
     content.subject = decode_header(message.headers.first(b"subject"))
     content.is_within(limits.HEADER_SIZE, message.body_start)

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import NoReturn
 
-from spamnb.errors import describe
+from spamnb.errors import SpamnbError, describe
 from spamnb.server import protocol
 from spamnb.server.accounts import Peer
 from spamnb.server.protocol import Receiver, RefusalError, Request
@@ -18,11 +19,16 @@ from spamnb.server.verbs import Service
 Listening = tuple[socket.socket, bool]  # and whether its clients may train
 
 MEMORY_BUDGET = 128 << 20  # for the messages that all workers hold at once
+MOST_SECONDS = 10.0  # of CPU for one request. Only a fault of ours could take so long.
 _SMALL = 128 << 10  # these never wait behind large ones
 _MOST_CONNECTIONS = 256  # the rest wait to be accepted
 _RECORDING_SECONDS = 1.0
 
 log = logging.getLogger("spamnb")
+
+
+def _give_up(*_signal: object) -> NoReturn:
+    raise SpamnbError(f"gave up on a message after {MOST_SECONDS:g} s")
 
 
 class Worker:
@@ -39,6 +45,7 @@ class Worker:
 
     def run_and_exit(self, listeners: list[Listening], ending: int) -> NoReturn:
         """Serve until `ending` becomes readable. Nothing of the parent's is tidied up."""
+        signal.signal(signal.SIGVTALRM, _give_up)
         try:
             asyncio.run(self._serve(listeners, ending))
         except Exception as error:
@@ -98,7 +105,11 @@ class Worker:
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._writer, self._service.answer, request, peer)
         self._has_verdicts.set()
-        return self._service.answer(request, peer)
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+        try:
+            return self._service.answer(request, peer)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     @asynccontextmanager
     async def _memory(self, length: int) -> AsyncIterator[None]:
