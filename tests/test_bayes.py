@@ -196,3 +196,11 @@ def test_nothing_calls_blas_which_a_forked_process_must_not_on_macos():
             assert not isinstance(node, ast.MatMult), path
             name = getattr(node, "attr", None) or getattr(node, "arg", None)
             assert name not in ("dot", "matmul", "tensordot", "linalg", "optimize"), path
+
+
+def test_mail_unfamiliar_to_the_site_is_doubted_until_the_user_has_ham():
+    fields, usual = (Field(60.0, Part.WORDS),), Calibration(usually_known=(0.9, 0.9))
+    site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], [0, 50], (50, 50), (900, 900), usual)
+    own, strange = fit.fit(SPAM_CLASSES, fields, []).model, example(1, range(1, 11), [10]).keys
+    new, settled = (SiteScorer(own._replace(messages=(ham, 0)), site) for ham in (0, 100))
+    assert new.log_odds(new.tally(strange)) < 4.6 < settled.log_odds(settled.tally(strange))

@@ -36,7 +36,7 @@ class Calibration(NamedTuple):
     # The weights of these counts and of a site model's, when one is in use.
     own_weight: float = 1.0
     site_weight: float = 1.0
-    wariness: float = 0.0  # in an earlier release's model: how far unfamiliar mail is doubted
+    wariness: float = 0.0  # how far unfamiliar mail is doubted: under a site's or an old model
     ordinary: float = 0.0  # the evidence of spam that these counts find in the built-in good mail
     usual_evidence: float = 0.0  # what three in four new spams get at least
     usual_sizes: tuple[int, ...] = ()  # of each field in spam: its upper quartile

@@ -14,6 +14,7 @@ SITE_BITS, OWN_BITS = 0.2, 3.0  # added to each side, so that a few messages dec
 SHARPNESS = 3.0  # how fast the one that predicts worse fades
 LEAST_OWN_WEIGHT = 0.03  # the user's counts always say something
 MESSAGES_TO_OVERTURN = 2.0  # of the rarer class, before the site may fall below half
+WARINESS, WARY_UNTIL = 0.25, 100  # how far unfamiliar mail is doubted, until the user has this ham
 _SITE_COLUMN = 5  # in a token's row, after the prior's count and the user's four
 
 
@@ -44,6 +45,8 @@ class SiteScorer(SpamScorer):
         self.coverage = 1 / mix(1 / self.coverage, 1 / together)
         leading = own if share < 0.5 and own.usually_known else theirs
         self.calibration = leading._replace(
+            # The site may never have seen good mail of this user's kind.
+            wariness=max(leading.wariness, WARINESS * (1 - model.messages[0] / WARY_UNTIL)),
             plain_share=mix(own.plain_share, theirs.plain_share),
             text_scale=mix(own.text_scale, theirs.text_scale),
             header_scale=mix(own.header_scale, theirs.header_scale),

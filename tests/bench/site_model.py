@@ -12,7 +12,7 @@ from tests.bench import common
 from tests.support import put
 
 OWN_SIZES = (0, 20, 100)
-TEST_SIZE = 3000
+TEST_SIZE = 2000
 
 
 def usable(mail):
@@ -34,7 +34,7 @@ def compare(names):
         site_items, items = usable(site_mail), usable(mail)
         if names[0] == names[1]:
             site_items, items = items[: len(items) // 2], items[len(items) // 2 :]
-        site = exported(site_items)
+        site = exported(site_items[:3000])
         test = items[max(OWN_SIZES) :][:TEST_SIZE]
 
         rows = []
