@@ -145,6 +145,7 @@ def test_a_site_makes_up_for_thin_mail_only_as_far_as_it_predicts_it():
 def test_a_spam_correction_sticks_though_the_site_has_too_little_ham():
     fields = (Field(60.0, Part.WORDS),)
     site = Model(SPAM_CLASSES, fields, [1], [0.0, 50.0], [0, 50], (50, 50), (8, 900))
+    site = site._replace(calibration=Calibration(usually_known=(0.1, 0.1)))
     own, cutoff = fit.fit(SPAM_CLASSES, fields, []).model, formula.logit(0.99)
     spam = example(1, range(1, 11), [10])
     before = SiteScorer(own, site)

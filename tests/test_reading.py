@@ -7,7 +7,7 @@ from email.message import EmailMessage
 import pytest
 
 from spamnb.mail import reader
-from spamnb.mail.decoding import decode_header
+from spamnb.mail.decoding import decode_header, decode_text
 from spamnb.mail.headers import Message
 from spamnb.mail.identity import identify
 from tests.bench.disguises import text_of
@@ -218,3 +218,12 @@ def test_each_unlabelled_part_is_read_in_its_own_charset():
     part = b"--b\nContent-Type: text/plain\n\n%b\n" % text.encode("cp1251")
     raw = b"To: %b\nContent-Type: multipart/mixed; boundary=b\n\n%b" % (words, part * 200)
     assert [each.whole.strip() for each in reader.read(Message(raw)).texts] == [text] * 200
+
+
+def test_unlabelled_text_in_any_charset_is_read():
+    thai = "สวัสดีครับ สินค้าของคุณพร้อมจัดส่งแล้ว"
+    assert decode_text(thai.encode("cp874")) == decode_text(thai.encode("utf-16")) == thai
+    choose = random.Random(3)
+    for _ in range(2000):
+        low = choose.randrange(128, 240)
+        assert decode_text(bytes(choose.choices([32, 97, *range(low, low + 16)], k=30)))

@@ -87,7 +87,7 @@ def test_check_symbols_and_report_agree_with_classify(server, classifier, raw):
     assert points == pytest.approx(5 + result.log_odds - math.log(99), abs=0.1)
     assert spamc(server, "-y", stdin=raw).stdout == b"SPAMNB_" + result.verdict.upper().encode()
     assert str(result).encode() in spamc(server, "-R", stdin=raw).stdout
-    assert (b"Towards" in spamc(server, "-r", stdin=raw).stdout) == (result.verdict == "spam")
+    assert (b"Reasons" in spamc(server, "-r", stdin=raw).stdout) == (result.verdict == "spam")
 
 
 @pytest.mark.parametrize("flags", [[], ["--headers"]])

@@ -1,6 +1,7 @@
 """Transfer encodings, charsets, encoded words and header parameters."""
 
 import binascii
+import codecs
 import re
 from contextlib import suppress
 
@@ -48,7 +49,7 @@ def decode_text(data: bytes, charset: bytes = b"") -> str:
         return data.decode(label, "replace")
     encoding = webencodings.lookup(label) if "ascii" not in label else None
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
-        encoding = webencodings.lookup(_guess(data))
+        encoding = webencodings.Encoding(name := _guess(data), codecs.lookup(name))
     text: str = webencodings.decode(data, encoding)[0]
     return text
 
