@@ -47,7 +47,7 @@ def wait_for(condition, seconds=120):
     return False
 
 
-def month(days=30, fault_rate=0.01, seed=1):
+def month(days=30, fault_rate=0.05, seed=1):
     """Deliver two spams and two good messages a day, and rescue one on every tenth day."""
     choose, faults, sent, rescued, sizes = random.Random(seed), [], {}, set(), []
 
