@@ -6,7 +6,7 @@ from typing import TypeVar
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
-_ROOM, _ENTRY_SIZE = 1 << 20, 32  # in characters of keys
+_ROOM, _ENTRY_SIZE = 1 << 18, 32  # in characters of keys. A full memo takes a few megabytes.
 
 
 class Memo(dict[Key, Value]):

@@ -33,17 +33,23 @@ def watch(
     """Sweep until stopped. Once it has worked, only a login that is refused twice ends it."""
     trainer = _Trainer(partial(_train, path, finder, model, settings, options.jobs, log))
     retry, has_worked, was_refused = _FIRST_RETRY, False, False
+    again = _FIRST_RETRY / 2
     try:
         while True:
             try:
                 inbox = inboxes(assign(Sources([path]), finder).places, path)[0].mailbox
                 inbox.notice()
-                yield from sweep(path, finder, model, settings, options._replace(refits=False))
+                is_unfinished = False
+                for swept in sweep(path, finder, model, settings, options._replace(refits=False)):
+                    is_unfinished |= bool(swept.problem)
+                    yield swept
                 if not has_worked:
                     log.tell(f"watching {inbox.path}")
                 retry, has_worked, was_refused = _FIRST_RETRY, True, False
                 trainer.wake()
-                inbox.wait(_LONGEST_WAIT)
+                # What the server refused is tried again soon, and then less and less often.
+                again = min(2 * again, _LONGEST_WAIT) if is_unfinished else _FIRST_RETRY / 2
+                inbox.wait(again if is_unfinished else _LONGEST_WAIT)
             except Exception as error:
                 # The first refusal may be of a token that had just lapsed.
                 is_refused = isinstance(error, LoginError)

@@ -47,12 +47,13 @@ def wait_for(condition, seconds=120):
     return False
 
 
-def month(days=30, fault_rate=0.05, seed=1):
+def month(days=30, fault_rate=0.03, seed=1):
     """Deliver two spams and two good messages a day, and rescue one on every tenth day."""
     choose, faults, sent, rescued, sizes = random.Random(seed), [], {}, set(), []
 
     def fault(_command):
-        if choose.random() < fault_rate:
+        # The waits double with each failure in a row, so a day has only a few.
+        if len(faults) < 3 * (len(sizes) + 1) and choose.random() < fault_rate:
             faults.append(choose.choice(FAULTS))
             return faults[-1]
         return None

@@ -52,7 +52,7 @@ def ask(path, user, raw):
         assert b"EX_OK" in connection.recv(999)
 
 
-def costs(users=1000, requests=12_000):
+def costs(users=1000, requests=18_000):
     mail = common.read_index("spamassassin")
     with common.scratch() as folder:
         lay_out(folder, mail, users)
@@ -64,12 +64,12 @@ def costs(users=1000, requests=12_000):
             mail += common.read_index("modern") + common.read_index("enron-text")
             for number, (_label, file) in enumerate(choose.sample(mail, requests), 1):
                 ask(path, b"u%d" % choose.randrange(users), file.read_bytes())
-                if number % (requests // 4) == 0:
+                if number % (requests // 6) == 0:
                     children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text()
                     sizes.append(f"{resident_megabytes(re.search(r'[0-9]+', children)[0]):.0f}")
             each = 1000 * (time.perf_counter() - began) / requests
         yield "A request for a user chosen at random", f"{each:.1f} ms"
-        yield f"The worker's MB after each {requests // 4:,} requests", ", ".join(sizes)
+        yield f"The worker's MB after each {requests // 6:,} requests", ", ".join(sizes)
 
 
 def main(parts):
