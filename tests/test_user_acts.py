@@ -300,3 +300,10 @@ def test_a_sweep_during_training_is_no_rescue(inbox, monkeypatch):
     monkeypatch.setattr(runs, "settle", late)
     spamnb.train(inbox)
     assert junked(inbox) and state(SPAM) is None
+
+
+def test_unread_copies_of_a_spam_do_not_vouch_for_each_other_to_a_thin_model(model, home):
+    for number, raw in enumerate([HAM, HAM, SPAM, SPAM]):
+        put(home, f"other/new/{number}", raw + b"%d\n" % number)
+    assert spamnb.train("other").left_out["ham"] >= 2
+    assert spamnb.Classifier.open().classify(SPAM).verdict == "spam"

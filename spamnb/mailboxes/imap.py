@@ -1,6 +1,7 @@
 """An IMAP account's folders. Reading marks nothing as read, and a move never loses a message."""
 
 import re
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -25,6 +26,7 @@ _FLAGS |= {b"\\answered": Flags.ANSWERED, b"\\flagged": Flags.FLAGGED}
 _UID, _FLAG_LIST = re.compile(rb"[( ]UID (\d+)"), re.compile(rb"FLAGS \(([^)]*)\)")
 _SIGNATURE = "imap"
 _LISTED_AT_ONCE, _FETCHED_AT_ONCE, _BYTES_AT_ONCE = 2000, 80, 8 << 20  # 80 UIDs fit a short line
+_LONGEST_IDLE = 60  # seconds
 _SMALLEST_WINDOW = 10  # messages
 _ONLY_ARCHIVED = "has:nouserlabels -in:inbox -in:sent -in:drafts"  # in Gmail's own search
 # Exchange lists these as mail folders, and gives a stub in place of each item.
@@ -221,15 +223,19 @@ class Folder(Mailbox):
 
     def wait(self, seconds: float) -> None:
         """Return when something happens in the folder, or after so long."""
+        # IMAPClient misses news that comes with the answer to IDLE, so we look again now and then.
+        end, spell = time.monotonic() + seconds, 1.0
         with self._account.talking():
-            if self._state() != self._noticed:
-                return
-            if not self._client.has_capability("IDLE"):
-                super().wait(seconds)
-                return
-            self._client.idle()
-            self._client.idle_check(seconds)
-            self._client.idle_done()
+            while (left := end - time.monotonic()) > 0 and self._state() == self._noticed:
+                if not self._client.has_capability("IDLE"):
+                    super().wait(left)
+                    return
+                self._client.idle()
+                news = self._client.idle_check(min(spell, left))
+                self._client.idle_done()
+                if news:
+                    return
+                spell = min(2 * spell, _LONGEST_IDLE)
 
 
 def _uids(validity: int, names: Collection[str]) -> list[int]:

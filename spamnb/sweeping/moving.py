@@ -37,6 +37,7 @@ class Mover:
     ) -> None:
         self._ledger, self._inbox, self._finder, self._began = ledger, inbox, finder, began
         self._places = places
+        self.postponed: list[Entry] = []  # those that might be rescues, for all that can be told
         self._targets = [place for place in places if place.role in (Role.SPAM, Role.UNSURE)]
 
     def not_chosen_by_user(self, found: list[tuple[Entry, Judged]]) -> list[Verdicted]:
@@ -48,6 +49,7 @@ class Mover:
                 Verdicted(entry, judged, copy_at(self._inbox, listed, *judged.digest[:2]))
             )
         unsettled = self._catch_up(copies)
+        self.postponed = [each.entry for each in copies if each.seen.identity in unsettled]
         copies = [each for each in copies if each.seen.identity not in unsettled]
         with ledger.changing():
             recording.store(ledger, [(each.judged.digest, each.seen.delivered) for each in copies])

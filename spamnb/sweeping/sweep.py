@@ -140,6 +140,8 @@ def _sweep_inbox(
             yield Swept(entry.source, None, problem=str(problem))
     mover = Mover(opened.ledger, inbox, places, finder, began)
     copies = mover.not_chosen_by_user([(e, o) for e, o in outcomes if isinstance(o, Judged)])
+    for entry in mover.postponed:
+        yield Swept(entry.source, None, problem="the junk folder cannot be read just now")
     bound = [
         (
             c,

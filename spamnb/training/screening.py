@@ -97,7 +97,9 @@ def contradicted(
         return set()
     scores = _scores(_fit(ham, spam, keys_of), guessed, keys_of) if ham else {}
     if len(ham) < ENOUGH_HAM:
-        rest = [r for r in guessed if scores.get(r.identity, 0.0) < CONTRADICTED][:SAMPLE]
+        # With so little ham, doubt holds even plain spam just under the cut-off. Two copies of
+        # such a spam must not vouch for each other.
+        rest = [r for r in guessed if scores.get(r.identity, 0.0) < LIKELY_SPAM][:SAMPLE]
         early = zip(sorted(ham + rest + spam), _fit(ham + rest, spam, keys_of).scores, strict=False)
         plain = {record for record, score in early if score < PLAINLY_HAM}.intersection(rest)
         later = _scores(_fit(ham + list(plain), spam, keys_of), guessed, keys_of)
