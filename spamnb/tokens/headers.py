@@ -97,7 +97,9 @@ _LINE_TOKENS = Memo(_line_tokens)
 def formats(view: View) -> list[bytes]:
     """Return the types of the parts shown, and the MIME-Version, which some programs sign."""
     version = view.headers.first(b"mime-version")[:60].lower()
-    return [*(text.media_type for text in view.content.texts), b"mime-version:" + version]
+    # A document's type is among the attachments already, and must not earn credit twice.
+    kinds = (text.media_type for text in view.content.texts if text.media_type.startswith(b"text/"))
+    return [*kinds, b"mime-version:" + version]
 
 
 def signers(view: View) -> Iterator[bytes]:
