@@ -44,7 +44,9 @@ def case(name):
         return formatdate(then + time.time() // 86_400 * 86_400 - WRITTEN_ON).encode()
 
     raw = (CASES / "senders" / f"{name}.eml").read_bytes()
-    return re.sub(rb"\w{3}, \d\d \w{3} \d{4} [\d:]{8} \+0000", moved, raw)
+    # A Date is part of the identity, which sets the order of learning. Only sent mail is dated by it.
+    start = b"" if name.startswith("sent-") else rb"(?<!\nDate: )"
+    return re.sub(start + rb"\w{3}, \d\d \w{3} \d{4} [\d:]{8} \+0000", moved, raw)
 
 
 def with_sender(raw, sender, *, is_proven=True):
