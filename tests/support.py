@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from email.message import EmailMessage
 
 import numpy as np
@@ -147,3 +148,11 @@ def swept(store, finder=None, **options):
     """Sweep within this process."""
     chosen = sweep.Options(jobs=1, **options)
     return list(sweep.sweep(str(store), finder or Finder(), model_path(), Settings(), chosen))
+
+
+def soon(condition):
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False

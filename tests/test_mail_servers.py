@@ -12,9 +12,8 @@ import pytest
 
 from tests.accounts import free_port
 from tests.delivery_agents import SocketIMAP, delivered, dovecot, files_of
-from tests.support import HAM, SPAM, output, program, put, require
+from tests.support import HAM, SPAM, output, program, put, require, soon
 from tests.test_server import serving
-from tests.test_sweep import soon
 from tests.test_users import lay_out, newsletter
 
 FORGED = b"X-Spamnb: spam\nX-Spam-Flag: YES\n"
