@@ -14,7 +14,7 @@ from spamnb.mailboxes.roles import Sources, assign
 from spamnb.settings import Settings
 from spamnb.sweeping.sweep import Options, Swept, inboxes, sweep
 
-_LONGEST_WAIT = 300  # seconds. Providers cut an idle connection after about twice this.
+_LONGEST_WAIT = 300  # seconds between sweeps, when no new mail is noticed
 _FIRST_RETRY, _LAST_RETRY = 1.0, 300.0
 _REST_AFTER_TRAINING = 10  # times as long as it took
 _LONGEST_REST = 600
@@ -33,7 +33,7 @@ def watch(
     """Sweep until stopped. Once it has worked, only a login that is refused twice ends it."""
     trainer = _Trainer(partial(_train, path, finder, model, settings, options.jobs, log))
     retry, has_worked, was_refused = _FIRST_RETRY, False, False
-    again = _FIRST_RETRY / 2
+    before_retry = _FIRST_RETRY / 2  # seconds. It is doubled before its first use.
     try:
         while True:
             try:
@@ -48,8 +48,10 @@ def watch(
                 retry, has_worked, was_refused = _FIRST_RETRY, True, False
                 trainer.wake()
                 # What the server refused is tried again soon, and then less and less often.
-                again = min(2 * again, _LONGEST_WAIT) if is_unfinished else _FIRST_RETRY / 2
-                inbox.wait(again if is_unfinished else _LONGEST_WAIT)
+                before_retry = (
+                    min(2 * before_retry, _LONGEST_WAIT) if is_unfinished else _FIRST_RETRY / 2
+                )
+                inbox.wait(before_retry if is_unfinished else _LONGEST_WAIT)
             except Exception as error:
                 # The first refusal may be of a token that had just lapsed.
                 is_refused = isinstance(error, LoginError)

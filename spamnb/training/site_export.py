@@ -65,7 +65,11 @@ def lent(ledger: Ledger, user: int = 0, most: int = MOST_MESSAGES) -> list[Share
 
 
 def _origins(record: Record) -> tuple[object, ...]:
-    """Mail whose file was gone before these were recorded counts as all from one origin."""
+    """Return a message's correspondent, thread and subject.
+
+    A migrated message whose file is gone has none of them. All such messages count as coming from
+    one origin, so together they cannot make a token public.
+    """
     if not record.sender:
         return 0, 0, 0
     claim = Claim(*json.loads(record.sender))
@@ -97,11 +101,12 @@ def shareable(mail: Sequence[Shared], words: Mapping[int, bytes]) -> Trained:
     keys = arrays.arrays(model.table)[0]
     ham, spam = ([each for each in mail if each.example.label == label] for label in (0, 1))
     ham_users, spam_users = _users_who_spread(keys, ham), _users_who_spread(keys, spam)
-    is_usual_in_spam = _spread(keys, spam) >= SPAM_SPREAD
+    spam_spread = _spread(keys, spam)
+    is_usual_in_spam = spam_spread >= SPAM_SPREAD
     is_usual_in_spam &= spam_users >= min(SPAM_USERS, len({each.user for each in spam}))
     is_built_in = arrays.find(arrays.arrays(prior.counts())[0], keys)[1]
     is_public = is_built_in | is_usual_in_spam | (ham_users >= HAM_USERS)
-    is_shown = np.stack([ham_users > 0, _spread(keys, spam) >= SPREAD], axis=1)
+    is_shown = np.stack([ham_users > 0, spam_spread >= SPREAD], axis=1)
     counts, plain = (arrays.arrays(table)[1] * is_shown for table in (model.table, model.plain))
     model = model._replace(counts=counts.ravel().data, frequencies=plain.ravel().data)
     model = arrays.only(model, is_public & is_shown.any(axis=1))

@@ -68,7 +68,8 @@ def train(folder: str, pattern: str, settings: Settings, jobs: int | None) -> It
             places = runs.plan(Sources([found[user]]), Finder(), opened.path).places
             opened.ledger.remember_stores([Finder().address_of(found[user])])
             summary = runs.observe(opened, places, Finder(), jobs_each)
-            summary.folders = []  # the rest goes back to the parent process
+            # The summary is sent to the parent process, which has no use for the mailboxes.
+            summary.folders = []
             summary.problems += [(each.mailbox.path, _HELD) for each in summary.held]
             summary.held = []
             return summary
