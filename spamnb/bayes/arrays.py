@@ -1,7 +1,6 @@
 """A model as numpy arrays, for whoever handles many messages."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from spamnb.bayes import formula
 from spamnb.bayes.formula import Field
-from spamnb.bayes.model import Keys, Model, Table
+from spamnb.bayes.model import Keys, Model, Table, Tally
 
 KeyArray = NDArray[np.uint64]
 Floats = NDArray[np.float32]
@@ -100,18 +99,15 @@ def _distinct(keys: KeyArray) -> tuple[KeyArray, Rows]:
 
 
 def by_field(fields: Sequence[Field], sizes: Sequence[int], ratios: NDArray[Any]) -> NDArray[Any]:
-    """Return each field's sum of `ratios`, whose last axis is the tokens."""
+    """Return each field's sum of `ratios`, whose last axis is the tokens.
+
+    The ratios of one-sided fields are changed in place.
+    """
     for field, size, end in zip(fields, sizes, accumulate(sizes), strict=True):
         if size and (field.suspicion is not None or field.never_accuses):
             span = ratios[..., end - size : end]
             span[...] = formula.one_sided(span, field)
     return _sums(sizes, ratios, np.float64)
-
-
-def known_by_field(sizes: Sequence[int], is_known: NDArray[np.bool_]) -> list[int]:
-    """Count each field's known tokens."""
-    known: list[int] = _sums(sizes, is_known, np.intp).tolist()
-    return known
 
 
 def _sums(sizes: Sequence[int], values: NDArray[Any], kind: type) -> NDArray[Any]:
@@ -121,6 +117,11 @@ def _sums(sizes: Sequence[int], values: NDArray[Any], kind: type) -> NDArray[Any
     starts = (lengths.cumsum(dtype=np.intp) - lengths)[used]
     sums[..., used] = np.add.reduceat(values, starts, axis=-1, dtype=kind)
     return sums
+
+
+def union(tables: Sequence[Table]) -> KeyArray:
+    """Return the keys that any of some tables has. np.union1d is many times slower."""
+    return _distinct(np.concatenate([arrays(table)[0] for table in tables]))[0]
 
 
 class Index:
@@ -147,7 +148,11 @@ class Index:
 
 def rows_of(tables: Sequence[Table], wanted: KeyArray) -> Floats:
     """Return the counts of some tokens in several tables, side by side."""
-    return np.hstack([counts_of(table, wanted) for table in tables])
+    order = wanted.argsort()  # searching in order is several times faster
+    ordered = wanted[order]
+    rows = np.empty((len(wanted), sum(table.width for table in tables)), np.float32)
+    rows[order] = np.hstack([counts_of(table, ordered) for table in tables])
+    return rows
 
 
 def rated(counts: Floats, ratio: Ratio) -> Rated:
@@ -155,11 +160,11 @@ def rated(counts: Floats, ratio: Ratio) -> Rated:
     return has_counts(counts[:, 1:]), ratio(counts.T.astype(np.float64, order="C"), np.log)
 
 
-def tallied(
-    fields: Sequence[Field], sizes: Sequence[int], found: Rated
-) -> tuple[list[int], list[float]]:
-    """Return each field's known tokens and its sum of ratios."""
-    return known_by_field(sizes, found[0]), by_field(fields, sizes, found[1]).tolist()
+def tallied(fields: Sequence[Field], sizes: Sequence[int], found: Rated) -> Tally:
+    """Add up the known tokens and the ratios of each field."""
+    is_known, ratios = found
+    sums = by_field(fields, sizes, ratios).tolist()
+    return Tally(sizes, _sums(sizes, is_known, np.intp).tolist(), sums, ratios.data)
 
 
 class Search:
@@ -168,10 +173,8 @@ class Search:
     def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = tables
 
-    def tally(
-        self, fields: Sequence[Field], message: Keys, ratio: Ratio
-    ) -> tuple[list[int], list[float]]:
-        """Return each field's known tokens and its sum of ratios."""
+    def tally(self, fields: Sequence[Field], message: Keys, ratio: Ratio) -> Tally:
+        """Look a message's tokens up."""
         return tallied(fields, message.sizes, self._rated(key_array(message), ratio))
 
     def _rated(self, wanted: KeyArray, ratio: Ratio) -> Rated:
@@ -182,7 +185,7 @@ class RatioTable(Search):
     """Every token's ratio, worked out once, in arrays small enough for the processor's cache."""
 
     def __init__(self, tables: Sequence[Table], ratio: Ratio) -> None:
-        keys = reduce(np.union1d, (arrays(table)[0] for table in tables[1::2]))
+        keys = union(tables[1::2])
         is_known, ratios = rated(rows_of(tables, keys), ratio)
         self._index, self._ratios = Index(keys[is_known]), np.append(ratios[is_known], 0.0)
 

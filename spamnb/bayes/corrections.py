@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from spamnb.bayes import arrays
 from spamnb.bayes.arrays import Floats
 from spamnb.bayes.model import Example, Model
-from spamnb.bayes.scorer import Scorer, Tally
+from spamnb.bayes.scorer import Scorer
 
 LEAD = 3.0  # the least log-odds that a correction wins by, so that near copies follow
 LEAST_MARGIN = 0.1  # by which it passes its cut-off,
@@ -46,9 +46,7 @@ def _settle(scorers: Sequence[Scorer], example: Example, counts: Floats, cutoff:
     for done, weight in enumerate(INCREMENTS):
         scores, undoubted = [0.0], [0.0]
         for scorer in scorers:
-            tally = Tally(
-                sizes, *arrays.tallied(scorer.fields, sizes, arrays.rated(counts, scorer.ratio))
-            )
+            tally = arrays.tallied(scorer.fields, sizes, arrays.rated(counts, scorer.ratio))
             scores.append(scorer.log_odds(tally))
             undoubted.append(sum(scorer.evidence(tally)))
         margin = LEAST_MARGIN if undoubted[label] > cutoff + MOST_EVIDENCE else MARGIN

@@ -14,7 +14,7 @@ from spamnb.bayes.arrays import Floats
 from spamnb.bayes.calibration import WARM_UP, calibrate
 from spamnb.bayes.formula import Field, Part
 from spamnb.bayes.model import NO_PRIOR, Example, Keys, Model, Table
-from spamnb.bayes.scorer import Scorer, Tally, scales_of
+from spamnb.bayes.scorer import Scorer, scales_of
 from spamnb.parallel import batches
 
 TOKEN_BITS = 160  # a key, and two counts of each kind
@@ -149,7 +149,7 @@ def with_usual(model: Model, spam: Sequence[tuple[Keys, float | None]], is_kept:
     rows[~is_kept(rows[:, 1:]), 1:] = 0
     found = (np.split(each, lengths.cumsum()[:-1]) for each in arrays.rated(rows, scorer.ratio))
     tallies = [
-        Tally(keys.sizes, *arrays.tallied(model.fields, keys.sizes, (is_known, ratios)))
+        arrays.tallied(model.fields, keys.sizes, (is_known, ratios))
         for (keys, _weight), is_known, ratios in zip(spam, *found, strict=True)
     ]
     shares = [formula.known_shares(model.fields, *tally[:2], usual_sizes) for tally in tallies]

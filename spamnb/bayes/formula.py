@@ -12,10 +12,10 @@ A `Number` is one float in a delivery, which loads no numpy, and a whole array e
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
-from itertools import compress
+from itertools import accumulate, compress
 from operator import mul, truediv
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -51,8 +51,9 @@ class Part(IntEnum):
 
     WORDS = 0  # of the body, which anyone can pad
     STYLE = 1  # of the body
-    TRAITS = 2  # the subject, links, attachments and tricks
-    HEADERS = 3
+    LINKS = 2
+    TRAITS = 3  # the subject, attachments and tricks
+    HEADERS = 4
 
 
 class Field(NamedTuple):
@@ -147,6 +148,15 @@ def field_factor(field: Field, size: int) -> float:
 def evidence(fields: Sequence[Field], sizes: Sequence[int], sums: Sequence[float]) -> list[float]:
     """Return the evidence of each field, from the sum of its ratios."""
     return list(map(mul, map(field_factor, fields, sizes), sums))
+
+
+def most_evidence(field: Field, ratios: Iterable[float]) -> float:
+    """Return the most evidence of spam that any selection of a field's tokens could give.
+
+    Adding tokens can only raise it, so hidden ones cannot lower it.
+    """
+    sums = accumulate(sorted((ratio for ratio in ratios if ratio > 0), reverse=True))
+    return max((field_factor(field, size) * top for size, top in enumerate(sums, 1)), default=0.0)
 
 
 def credit(fields: Sequence[Field], weighed: Sequence[float]) -> float:

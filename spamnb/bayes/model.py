@@ -27,6 +27,16 @@ class Example(NamedTuple):
     keys: Keys
 
 
+class Tally(NamedTuple):
+    """For each field of a message: its tokens, those with counts, and the sum of their ratios."""
+
+    sizes: Sequence[int]
+    known: Sequence[int]
+    sums: Sequence[float]
+    ratios: Sequence[float] = ()  # of each token
+    is_unchecked: bool = False  # some of its words may be hidden, and so none earns credit
+
+
 class Calibration(NamedTuple):
     """What the user's own mail says about the settings."""
 

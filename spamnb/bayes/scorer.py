@@ -3,27 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import accumulate, chain
 from operator import add, mul
 from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb.bayes import formula
 from spamnb.bayes.formula import Number, Part
-from spamnb.bayes.model import Keys, Model, Table
+from spamnb.bayes.model import Keys, Model, Table, Tally
 
 if TYPE_CHECKING:
     from spamnb.bayes.arrays import Search
 
 _WORTH_PRELOADING = 30_000  # searching for so many tokens takes as long as preloading
 _GRID = 2.0**24  # sums of ratios rounded to this are exact, so every way to add them agrees
-
-
-class Tally(NamedTuple):
-    """For each field of a message: its tokens, those with counts, and the sum of their ratios."""
-
-    sizes: Sequence[int]
-    known: Sequence[int]
-    sums: Sequence[float]
-    is_unchecked: bool = False  # some of its words may be hidden, and so none earns credit
 
 
 class Share(NamedTuple):
@@ -109,10 +101,11 @@ class Scorer:
             if self._searched > _WORTH_PRELOADING:
                 self.preload()
         if self._arrays:
-            return Tally(message.sizes, *self._arrays.tally(self.fields, message, self.ratio))
+            return self._arrays.tally(self.fields, message, self.ratio)
         fields = list(self._search(message))
         known = [sum(any(row[1:]) for row in rows) for rows, _ratios in fields]
-        return Tally(message.sizes, known, [sum(ratios) for _rows, ratios in fields])
+        ratios = [each for _rows, each in fields]
+        return Tally(message.sizes, known, list(map(sum, ratios)), list(chain(*ratios)))
 
     def evidence(self, tally: Tally) -> list[float]:
         """Return the calibrated evidence of each field."""
@@ -185,6 +178,16 @@ class SpamScorer(Scorer):
     def log_odds(self, tally: Tally) -> float:
         """Return the sum of all shares."""
         return sum(self.reckon(tally))
+
+    def most_log_odds(self, tally: Tally) -> float:
+        """Return the most that a message could score with any part of its body taken away."""
+        weighed = self.evidence(tally)
+        for number, end in enumerate(accumulate(tally.sizes)):
+            if (field := self.fields[number]).part <= Part.LINKS:
+                most = formula.most_evidence(field, tally.ratios[end - tally.sizes[number] : end])
+                weighed[number] = most * self._field_scales[number]
+        total = sum(weighed)
+        return total + formula.likeness(total, self.coverage, self.calibration.usual_evidence)
 
 
 def class_scorers(model: Model) -> list[Scorer]:

@@ -2,11 +2,11 @@
 
 import math
 import os
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from spamnb.bayes import formula
-from spamnb.bayes.scorer import Tally
+from spamnb.bayes.model import Tally
 from spamnb.bayes.site import spam_scorer
 from spamnb.errors import ModelError
 from spamnb.judging import models, senders
@@ -14,7 +14,6 @@ from spamnb.judging.evidence import Evidence, Seen, gather, seen
 from spamnb.judging.senders import Effect, Standing
 from spamnb.labels import Verdict
 from spamnb.mail import reader
-from spamnb.mail.content import Content
 from spamnb.mail.headers import Message
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
@@ -29,7 +28,11 @@ _POSING = 2.0  # the log-odds that posing as a known sender adds
 _RULE_MARGIN = 2.0  # in log-odds: how far past a cut-off a rule about the sender puts a message
 _PLAINLY_HAM, _PLAINLY_SPAM = -3.0, 5.0
 
-_Scored = tuple[float, models.Reading, Tally]
+
+class _Scored(NamedTuple):
+    log_odds: float
+    reading: models.Reading
+    tally: Tally
 
 
 class Result(NamedTuple):
@@ -58,6 +61,7 @@ class Classifier:
         self, trained: Trained, site: Trained | None = None, settings: Settings | None = None
     ) -> None:
         self.settings = settings or Settings()
+        self._cutoffs = self.settings.cutoff_log_odds()
         self.base, self.secret = trained.history.base, trained.history.secret
         self._scorer = spam_scorer(trained.model, site.model if site else None)
         self._senders, self._vocabulary = trained.senders, trained.vocabulary
@@ -91,7 +95,7 @@ class Classifier:
     def judge(self, message: Message) -> tuple[Result, Standing | None]:
         """Return the verdict on a message, and any rule about its sender."""
         standing = senders.standing(message, self._senders, self.settings)
-        return self._result(self._worst_reading(message, standing)[0], standing), standing
+        return self._result(self._worst_reading(message, standing).log_odds, standing), standing
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
@@ -119,32 +123,34 @@ class Classifier:
         So text that may be hidden counts towards spam, and never towards ham.
         """
         content = reader.read(message)
-        quick = self._scored(message, content)
+        quick = self._scored(models.Reading(message, content, self._speller))
         pages = sum(len(text.page) for text in content.texts)
-        if pages > _CHEAP_PAGES and self._is_plain(quick[0], standing):
+        if pages > _CHEAP_PAGES and self._is_plain(quick, standing):
             return quick
         if not pages and all(text.is_certain for text in content.texts):
             return quick
         if shown := reader.surely_shown(content):
-            return max(self._scored(message, shown), quick, key=itemgetter(0))
-        return self._scored(message, content, is_unchecked=True)
+            return max(self._scored(quick.reading.of(shown)), quick, key=attrgetter("log_odds"))
+        return self._scored(quick.reading.of(content), is_unchecked=True)
 
-    def _is_plain(self, log_odds: float, standing: Standing | None) -> bool:
-        """Tell spam, which a worse score would not change, and good mail from a known sender."""
-        if standing and standing.effect == Effect.PROTECTS:
-            return log_odds < min(self.settings.cutoff_log_odds()[0], _PLAINLY_HAM)
-        return log_odds > max(self.settings.cutoff_log_odds()[1], _PLAINLY_SPAM)
+    def _is_plain(self, quick: _Scored, standing: Standing | None) -> bool:
+        """Tell whether the verdict would be the same whichever text turned out to be hidden."""
+        ham, spam = self._cutoffs
+        if standing and standing.effect == Effect.PROTECTS:  # it could not be junked in any case
+            return quick.log_odds < min(ham, _PLAINLY_HAM)
+        if quick.log_odds < ham:
+            return self.prior + self._scorer.most_log_odds(quick.tally) < ham
+        return quick.log_odds > max(spam, _PLAINLY_SPAM)
 
-    def _scored(self, message: Message, content: Content, *, is_unchecked: bool = False) -> _Scored:
-        reading = models.Reading(message, content, self._speller)
+    def _scored(self, reading: models.Reading, *, is_unchecked: bool = False) -> _Scored:
         tally = self._scorer.tally(reading.keys)._replace(is_unchecked=is_unchecked)
-        return self.prior + self._scorer.log_odds(tally), reading, tally
+        return _Scored(self.prior + self._scorer.log_odds(tally), reading, tally)
 
     def _result(self, log_odds: float, standing: Standing | None) -> Result:
         """Return the result, once any rule about the sender has had its say."""
         if not math.isfinite(log_odds):
             raise ModelError("the model holds impossible counts; run `spamnb rebuild`")
-        (ham, spam), verdict = self.settings.cutoff_log_odds(), None
+        (ham, spam), verdict = self._cutoffs, None
         match standing and standing.effect:
             case Effect.ALLOWS:
                 log_odds, verdict = min(log_odds, ham - _RULE_MARGIN), Verdict.HAM

@@ -12,6 +12,7 @@ from spamnb.storage.model_file import Trained
 from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import WORD_FIELDS
 from spamnb.tokens.spelling import Speller
+from spamnb.tokens.tokenizer import Tokens
 from spamnb.tokens.view import View
 
 
@@ -62,12 +63,18 @@ def site_if_usable(base: str) -> Trained | None:
 class Reading:
     """A message's tokens as one model reads them."""
 
-    def __init__(self, message: Message, content: Content, speller: Speller) -> None:
-        self.message = message
+    def __init__(
+        self, message: Message, content: Content, speller: Speller, earlier: Tokens | None = None
+    ) -> None:
+        self.message, self._speller = message, speller
         self.recovered: dict[bytes, bytes] = {}
         self.view = View(message.headers, content, speller.for_message(self.recovered))
-        self.tokens = tokenizer.tokens_of(self.view)
+        self.tokens = tokenizer.tokens_of(self.view, earlier)
         self.keys = tokenizer.all_keys(self.tokens)
+
+    def of(self, content: Content) -> "Reading":
+        """Read the same message with other content."""
+        return Reading(self.message, content, self._speller, self.tokens)
 
 
 def speller_for(own: Trained, site: Trained | None = None) -> Speller:

@@ -1,6 +1,7 @@
 """Who a message is from and to."""
 
 import re
+from functools import lru_cache
 
 from spamnb.mail.decoding import decode_header
 from spamnb.mail.headers import Headers
@@ -19,6 +20,7 @@ def without_comments(value: bytes) -> bytes:
     return _NOT_SYNTAX.sub(b" ", value)
 
 
+@lru_cache(maxsize=256)
 def display_name(mailbox: bytes) -> str:
     """Return the name that a mail program shows for an address."""
     return " ".join(decode_header(mailbox[:1000].rpartition(b"<")[0]).strip("\"' \t").split())

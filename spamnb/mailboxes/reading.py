@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome")
 Listed = tuple[int, Entry]  # the number of a mailbox, and a message in it
 
 _BATCH_MESSAGES, _BATCH_BYTES = 128, 8 << 20
-_FIRST_BATCHES, _FIRST_MESSAGES = 16, 24  # small, so that a short run is shared out evenly
+_FIRST_BATCHES, _FIRST_MESSAGES = 48, 8  # small, so that a short run is shared out evenly
 
 
 def everything(mailboxes: Sequence[Mailbox]) -> Iterator[Listed]:

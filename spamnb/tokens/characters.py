@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 GENERIC_MARK = r"[\p{Mark}&&\p{Script=Inherited}]"
 _IGNORABLE = r"\p{Default_Ignorable_Code_Point}"
+# Most newsletters have these, and need not pay for importing the patterns.
+_USUAL_IGNORABLES = "\xad\u034f\u200b\u200c\u200d\u2060\ufe0f\ufeff"
 _SMALL_CAPITAL = re.compile(r"LATIN (?:LETTER SMALL CAPITAL|SMALL CAPITAL LETTER) ([A-Z])")
 _RARE_LATIN = {"ĸ": "k", "ʍ": "m"}
 
@@ -71,7 +73,7 @@ def from_latin(alphabet: str) -> dict[int, str]:
 
 def _unstyled(char: str) -> str:
     """Map a full-width, mathematical, circled or otherwise styled form to the plain one."""
-    if _is(_IGNORABLE, char):
+    if char in _USUAL_IGNORABLES or _is(_IGNORABLE, char):
         return ""
     if small_capital := _SMALL_CAPITAL.fullmatch(unicodedata.name(char, "")):
         return small_capital[1].lower()

@@ -34,6 +34,11 @@ class Row(NamedTuple):
     weighing: Field
     extract: Callable[[View], Iterable[bytes]]
 
+    @property
+    def is_of_headers(self) -> bool:
+        """Whether the headers alone give its tokens. Those of signer also depend on the links."""
+        return self.weighing.part == Part.HEADERS and self.name != "signer"
+
 
 # The ledger knows a field by its position, so a change here needs a migration.
 FIELDS = (
@@ -43,7 +48,7 @@ FIELDS = (
     Row("word-shape", 5, Kind.STYLE, Field(0.5, Part.STYLE), text.word_shapes),
     Row("layout", 6, Kind.STYLE, Field(0.6, Part.STYLE), text.layout),
     Row("edges", 7, Kind.WORD, Field(1.3, Part.WORDS), text.edges),
-    Row("link", 8, Kind.LINK, Field(0.7, Part.TRAITS), text.links),
+    Row("link", 8, Kind.LINK, Field(0.7, Part.LINKS), text.links),
     Row("sender", 9, Kind.SENDER, Field(1.1, Part.HEADERS), headers.sender),
     Row("route", 10, Kind.ROUTE, Field(1.0, Part.HEADERS), lambda view: view.route.tokens()),
     Row("header", 11, Kind.STRUCTURE, Field(0.5, Part.HEADERS), headers.other),

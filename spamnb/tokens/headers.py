@@ -48,9 +48,14 @@ def recipients(view: View) -> list[bytes]:
     return _named(view.headers, _RECIPIENTS)
 
 
-def domain(view: View) -> Iterator[bytes]:
-    """Yield the make of the sender's address, which says something even of a new sender."""
-    local, _, host = view.author.partition(b"@")
+def domain(view: View) -> list[bytes]:
+    """Return the make of the sender's address, which says something even of a new sender."""
+    return _MAKES[view.author + b" " + view.headers.first(b"from")]
+
+
+def _make(sender: bytes) -> Iterator[bytes]:
+    author, _, mailbox = sender.partition(b" ")
+    local, _, host = author.partition(b"@")
     if not host:
         return
     registered = hosts.owner(host)
@@ -62,16 +67,16 @@ def domain(view: View) -> Iterator[bytes]:
     yield b"user like " + style.squeeze(style.shape(local))[:4]
     if host != registered:
         yield b"starts with " + host.partition(b".")[0]
-    name, brand = (
-        addresses.display_name(view.headers.first(b"from")),
-        likeness.of_domain(registered),
-    )
+    name, brand = addresses.display_name(mailbox), likeness.of_domain(registered)
     outlines = likeness.in_name(name)
     if not name or brand in outlines:
         yield b"named as its domain" if name else b"no name"
     else:
         is_akin = any(len(each) > 3 and each in brand for each in outlines)
         yield b"named like its domain" if is_akin else b"named unlike its domain"
+
+
+_MAKES: Memo[bytes, list[bytes]] = Memo(lambda sender: list(_make(sender)))
 
 
 def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:

@@ -26,9 +26,12 @@ def tokenize(message: Message) -> Tokens:
     return tokens_of(View(message.headers, reader.read(message)))
 
 
-def tokens_of(view: View) -> Tokens:
-    """Return the tokens of one reading of a message."""
-    return [dict.fromkeys(row.extract(view)) for row in FIELDS]
+def tokens_of(view: View, earlier: Tokens | None = None) -> Tokens:
+    """Return the tokens of one reading of a message. An `earlier` reading lends its headers'."""
+    return [
+        earlier[number] if earlier and row.is_of_headers else dict.fromkeys(row.extract(view))
+        for number, row in enumerate(FIELDS)
+    ]
 
 
 def keys_of(tokens: Iterable[bytes], field: int) -> list[int]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spamnb import prior
 from spamnb.bayes import formula
-from spamnb.bayes.arrays import Index, arrays, find, key_array, rows_of, total
+from spamnb.bayes.arrays import Index, arrays, find, key_array, rows_of, total, union
 from spamnb.bayes.fit import Fit, fit
 from spamnb.bayes.model import NO_PRIOR, Example, Keys, Model, Table
 from spamnb.bayes.scorer import Scorer
@@ -101,7 +101,7 @@ def _ordinary(model: Model) -> float:
 
 
 def _added(one: Table, other: Table) -> Table:
-    keys = np.union1d(arrays(one)[0], arrays(other)[0])
+    keys = union((one, other))
     return Table(keys.data, total(rows_of((one, other), keys)).data, 1)
 
 
