@@ -43,7 +43,7 @@ def test_real_explanations_fit_the_screen_and_add_up(name):
     labelled = common.read_index(name)
     classifier = common.trained_on(labelled[:1000])
     for _label, path in labelled[-100:]:
-        why, seen = classifier.examine(path.read_bytes())
+        why, seen = classifier.examine(Message(path.read_bytes()))
         lines = explanation.for_verdict(why, seen, classifier.settings, spare_lines=2)
         assert len(lines) + 2 < 24 and max(map(wcswidth, lines)) < 80
         *shares, score = weights(lines)

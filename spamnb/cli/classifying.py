@@ -11,6 +11,7 @@ from spamnb.errors import MailError
 from spamnb.judging import bulk, models, sorter
 from spamnb.judging.sorter import Sorter
 from spamnb.labels import Verdict
+from spamnb.mail.headers import Message
 from spamnb.mailboxes.discovery import Finder, is_one_message
 from spamnb.mailboxes.reading import read_one
 
@@ -95,7 +96,7 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         )
     else:
         classifier = open_classifier(model, **given)
-        why, seen = classifier.examine(raw)
+        why, seen = classifier.examine(Message(raw))
         figures, evidence = why.result._asdict() | {"prior": why.prior}, why.evidence
         advice = _advice(why.result.verdict, path, model, columns.WIDTH)
         lines = (

@@ -77,7 +77,7 @@ def _key() -> str:
 
 
 def _show(question: Question, classifier: Classifier) -> None:
-    why, seen = classifier.examine(question.raw)
+    why, seen = classifier.examine(question.message)
     print(*explanation.heading(seen), "", sep="\n")
     opening = " ".join(seen.text[:5000].split())
     for line in textwrap.wrap(opening, WIDTH - 4)[:_OPENING_LINES]:

@@ -99,11 +99,11 @@ class Classifier:
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the verdict on a message with all of its evidence."""
-        return self.examine(raw)[0]
+        return self.examine(Message(raw))[0]
 
-    def examine(self, raw: bytes) -> tuple[Explanation, Seen]:
+    def examine(self, message: Message) -> tuple[Explanation, Seen]:
         """Return the same, with the message as it was read."""
-        standing = senders.standing(message := Message(raw), self._senders, self.settings)
+        standing = senders.standing(message, self._senders, self.settings)
         log_odds, reading, tally = self._worst_reading(message, standing)
         result = self._result(log_odds, standing)
         ruled = result.log_odds - log_odds

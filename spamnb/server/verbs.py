@@ -75,8 +75,10 @@ class Service:
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
-        explanation, seen = self._models.classifier(model).examine(request.message)
-        self._note(request, model, Message(request.message), explanation.result)
+        explanation, seen = self._models.classifier(model).examine(
+            message := Message(request.message)
+        )
+        self._note(request, model, message, explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (
             "".join(line + "\n" for line in self._report(explanation, seen, self._settings))

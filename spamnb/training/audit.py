@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from spamnb import settings
@@ -22,7 +23,7 @@ from spamnb.training.inspection import ENOUGH_SPAM
 from spamnb.training.locating import locate
 from spamnb.training.store import Store
 
-_FOLDS = 5
+_FOLDS, _MOST_LEARNED = 5, 2000  # messages of each class, by the judge of one fold
 _RECENT = 30 * settings.DAY
 _UNSURE_IS_WORTH = 2.0  # as much as a label that is doubted by these log-odds
 _MISFILED_IS_WORTH = 1000.0  # good mail may be lying in Junk, which comes before all else
@@ -126,8 +127,11 @@ def _screened(opened: Store) -> tuple[list[Record], list[Record]]:
 def _held_out_scores(opened: Store, records: list[Record]) -> Iterator[tuple[Record, float]]:
     """Score each fifth of the mail by a model of the rest."""
     for fold in range(_FOLDS):
-        rest = (record for number, record in enumerate(records) if number % _FOLDS != fold)
-        model = fitting.fitted(SPAM_CLASSES, opened.examples(rest, SPAM_CLASSES)).model
+        rest = [record for number, record in enumerate(records) if number % _FOLDS != fold]
+        # They are in the order of their hashes, so the first of each class are a fair sample.
+        classes = ([r for r in rest if r.label == label][:_MOST_LEARNED] for label in SPAM_CLASSES)
+        examples = opened.examples(sorted(chain(*classes)), SPAM_CLASSES)
+        model = fitting.fitted(SPAM_CLASSES, examples).model
         scorer = SpamScorer(model)
         scorer.preload()
         for record in records[fold::_FOLDS] if all(model.messages) else ():

@@ -26,8 +26,9 @@ class Correspondents:
     """Everyone whom the user has written to or had mail from, in any order of training."""
 
     def __init__(self, records: Iterable[Record], settings: Settings) -> None:
-        self._settings, self._rows = settings, defaultdict[int, Facts](Facts)
-        self._claim = cache(_claim)  # a sender's messages have the same claim, word for word
+        self._rows = defaultdict[int, Facts](Facts)
+        # A sender's messages have the same claim, word for word.
+        self._claim = claim = cache(_claim)
         sent, kept, junked, deleted = [], [], [], []
         for record in records:
             if record.corrected and record.label in SPAM_CLASSES:
@@ -43,7 +44,7 @@ class Correspondents:
                 deleted.append(record)
         reporters = self._learn_reporters(kept + deleted)
         servers = self._packed(reporters)
-        self._proof = cache(lambda text: senders.proof_of(self._claim(text), servers, settings))
+        self._proof = cache(lambda text: senders.proof_of(claim(text), servers, settings))
         kept = [record for record in kept if record.basis > Basis.PRESUMED]
         self._note_proving_domains(kept)
         self.known = self._packed(reporters)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from spamnb.labels import Label
+from spamnb.mail.headers import Message
 from spamnb.mailboxes.discovery import Finder
 from spamnb.settings import Settings
 from spamnb.storage.observations import Kind
@@ -17,7 +18,7 @@ class Question(NamedTuple):
 
     identity: bytes
     state: str
-    raw: bytes
+    message: Message
 
 
 class Review:
@@ -31,7 +32,7 @@ class Review:
             present = [key for key in states if any(each.is_there for each in histories[key])]
             located = locate(opened.ledger, present[:_MOST_QUESTIONS], finder)
         self.questions = [
-            Question(identity, state, located[identity].message.data)
+            Question(identity, state, located[identity].message)
             for identity, state in states.items()
             if identity in located
         ]
@@ -40,7 +41,7 @@ class Review:
     def answer(self, label: Label | None) -> None:
         """Take the answer to the next question as a correction."""
         if label:
-            raw = self.questions[len(self.answers)].raw
+            raw = self.questions[len(self.answers)].message.data
             runs.learn(raw, label, model=self._model, settings=self._settings)
         self.answers.append(label)
 

@@ -4,11 +4,13 @@ import base64
 import random
 import subprocess
 import sys
+from functools import cache
+from itertools import product
 
 import spamnb
 from spamnb import limits
-from tests.bench import common
-from tests.support import DEMO, SPAM
+from tests.bench import browser, common
+from tests.support import CASES, DEMO, SPAM
 
 MEASURE = """import os, sys
 usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2]
@@ -61,6 +63,27 @@ def hostile(seed, size):
         pieces.append((text * (1 + (times > 10**6) * (max(share, 0) // max(len(text), 1))))[:left])
         left -= len(pieces[-1])
     return b"".join(pieces)
+
+
+def pumped(seed, size):
+    """Return an honest message in which a few random stretches are repeated up to a size."""
+    choose = random.Random(seed)
+    raw = choose.choice(choose.choice(honest()))
+    for _ in range(runs := choose.randint(1, 3)):
+        start = choose.randrange(len(raw) if choose.random() < 0.8 else min(len(raw), 1500))
+        piece = raw[start : start + choose.choice([1, 1, 2, 3, 5, 8, 20, 60, 200])]
+        # Many limits cut a part off at some length, and the worst case lies just under that.
+        length = choose.choice([450, 1900, 4900, 19_000, 150_000, size, size]) // runs
+        raw = raw[:start] + piece * (length // len(piece)) + raw[start:]
+    return raw[:size]
+
+
+@cache
+def honest():
+    """Return some mail of every kind, and some pages that are full of CSS."""
+    files = (path for folder in (DEMO, CASES) for path in sorted(folder.rglob("*.eml")))
+    pages = [b"Subject: x\n" + HTML + page.encode() for page in browser.generated(200, seed=2)]
+    return [path.read_bytes() for path in files], pages
 
 
 def each(pattern, count):
@@ -163,11 +186,15 @@ def main(count):
         usual = cost(SPAM, folder)
         rows = [("an ordinary message", usual)]
         rows += [(name, cost(make(), folder)) for name, make in KNOWN.items()]
-        for size, many in ((1_000_000, count), (limits.MESSAGE_SIZE.most, count // 10)):
-            costs = {seed: cost(hostile(seed, size), folder) for seed in range(many)}
-            for part, name in enumerate(("slowest", "largest")):
-                worst = max(costs, key=lambda seed: costs[seed][part])
-                rows.append((f"the {name} of {many} of up to {size:,} bytes", costs[worst]))
+        sizes = (
+            (1_000_000, count),
+            (10_000_000, count // 5),
+            (limits.MESSAGE_SIZE.most, count // 20),
+        )
+        for make, (size, many) in product((hostile, pumped), sizes):
+            costs = [cost(make(seed, size), folder) for seed in range(many)]
+            name = f"the worst of {many} {make.__name__}, of up to {size:,} bytes"
+            rows.append((name, tuple(map(max, zip(*costs, strict=True)))))
     common.table(
         ("Message", "CPU seconds", "Times an ordinary one", "Peak MB"),
         ((name, f"{s:.2f}", f"{s / usual[0]:.0f}", f"{mb:.0f}") for name, (s, mb) in rows),
