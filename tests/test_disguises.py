@@ -1,10 +1,16 @@
 """Hidden text and odd spellings gain a sender nothing, and honest text is left alone."""
 
+import random
+
 import pytest
 
+from spamnb.bayes.formula import Part
+from spamnb.mail import reader
 from spamnb.mail.headers import Message
+from spamnb.tokens import tokenizer
+from spamnb.tokens.fields import FIELDS
 from tests.bench.disguises import DISGUISES, HTML, PLAIN, rebuilt
-from tests.support import SPAM, mail, tokens
+from tests.support import SPAM, demo_mail, mail, tokens
 
 
 def html_words(html):
@@ -144,3 +150,44 @@ def test_spellings_are_recovered(classifier, typed, word):
 def test_new_words_stay_new(classifier):
     evidence = classifier.explain(mail("vigour fro mutant prose 2024 viagra")).evidence
     assert not any(piece.typed for piece in evidence)
+
+
+def test_no_part_of_a_body_scores_above_the_bound_that_spares_the_close_look(classifier):
+    """So a page that is good mail at the quick look, and within the bound, needs no other."""
+    choose, scorer = random.Random(0), classifier._scorer
+    everything = [raw for messages in demo_mail() for raw in messages]
+    for raw in choose.sample(everything, 30):
+        found = tokenizer.tokenize(Message(raw))
+        bound = scorer.most_log_odds(scorer.tally(tokenizer.all_keys(found)))
+        shares = {
+            (share.field, share.position): share.log_odds
+            for share in scorer.shares(tokenizer.all_keys(found))
+        }
+        for least in (-1, 0, 0.02, 0.1):
+            kept = [
+                {t: None for n, t in enumerate(tokens) if shares.get((field, n), 0) > least}
+                if FIELDS[field].weighing.part <= Part.LINKS
+                else tokens
+                for field, tokens in enumerate(found)
+            ]
+            reckoning = scorer.reckon(scorer.tally(tokenizer.all_keys(kept)))
+            assert reckoning.evidence + reckoning.padding <= bound + 1e-9
+
+
+def test_a_large_page_gets_the_close_look_unless_hidden_text_cannot_matter(classifier, monkeypatch):
+    looks, look = [], reader.surely_shown
+    monkeypatch.setattr(reader, "surely_shown", lambda each: looks.append(1) or look(each))
+    ham, spam = demo_mail()
+    good, pitch = (
+        " ".join(text.whole for raw in some for text in reader.read(Message(raw)).texts)
+        for some in (ham, spam[:1])
+    )
+    page = f"<p>{pitch}</p><p hidden>{good}</p>" + "<i></i>" * 1000
+    shown = classifier.classify(mail(page.replace(" hidden", ""), subtype="html"))
+    looks.clear()
+    hidden = classifier.classify(mail(page, subtype="html"))
+    assert looks and shown.verdict == "ham" != hidden.verdict
+    looks.clear()
+    head = ham[0].partition(b"\nContent-Type")[0].partition(b"\n\n")[0]
+    known = head + b"\nContent-Type: text/html\n\n<p>Thanks" + b"<i></i>" * 1000
+    assert classifier.classify(known).verdict == "ham" and not looks

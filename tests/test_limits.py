@@ -89,6 +89,7 @@ def test_hostile_mail_gets_a_verdict_under_a_memory_cap(model, home):
 
     messages = [make() for make in hostile.KNOWN.values()]
     messages += [hostile.hostile(seed, 300_000) for seed in range(60)]
+    messages += [hostile.pumped(seed, 300_000) for seed in range(60)]
     for number, raw in enumerate(messages):
         put(home, f"Junk/cur/{number}:2,S", b"Subject: %d\n" % number + raw)
     assert len(output("classify", "Junk", preexec_fn=cap).splitlines()) == len(messages)

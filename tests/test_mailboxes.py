@@ -12,7 +12,7 @@ import lz4.frame
 import pytest
 
 import spamnb
-from spamnb.mailboxes import compression, mbox, names
+from spamnb.mailboxes import mbox, names, opening
 from tests.support import (
     ENVELOPE,
     HAM,
@@ -27,7 +27,7 @@ from tests.support import (
     run,
 )
 
-zstd = import_module(compression._MODULES[b"\x28\xb5\x2f\xfd"])
+zstd = import_module(opening._MODULES[b"\x28\xb5\x2f\xfd"])
 
 
 def dovecot_lz4(raw):

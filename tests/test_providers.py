@@ -212,7 +212,7 @@ def test_audit_and_review_find_an_accounts_mail(account, server, model, home):
     assert "Cheap v1agra" in said and "gone" not in said
     with closing(AccountFinder(Settings(), Login(password_command=LOGIN[1]))) as finder:
         questions = Review(str(model), Settings(), finder).questions
-    assert SPAM in [question.raw.replace(b"\r", b"") for question in questions]
+    assert SPAM in [question.message.data.replace(b"\r", b"") for question in questions]
     name = re.search(r"\b[0-9a-f]{10}\b", said)[0]
     output("train", "--spam", name, *LOGIN)
     assert state(SPAM) == "spam!"

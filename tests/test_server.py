@@ -1,5 +1,6 @@
 """`serve`, through Debian's spamc and through raw sockets."""
 
+import gc
 import math
 import os
 import re
@@ -18,6 +19,7 @@ import pytest
 import spamnb
 from spamnb import limits
 from spamnb.storage import files
+from spamnb.training.correspondents import Correspondents
 from tests.support import HAM, SPAM, SPAMNB, UNSURE, error, mail, program, records
 
 
@@ -241,3 +243,15 @@ main()"""
             assert spamc(path, stdin=SPAM).stdout.startswith(b"X-Spamnb: spam")
         finally:
             process.terminate()
+
+
+def test_a_correction_leaves_no_garbage_for_a_later_collection(model):
+    """A server is taught for months, and collects cycles seldom."""
+    spamnb.learn(HAM, "ham")
+    gc.collect()
+    gc.disable()
+    try:
+        spamnb.learn(SPAM, "spam")
+        assert not any(isinstance(each, Correspondents) for each in gc.get_objects())
+    finally:
+        gc.enable()

@@ -99,7 +99,7 @@ def test_another_filter_junking_a_correspondent_is_pointed_out_and_not_learned(i
         assert "1 from senders whom you know" in output("status")
         reply = reply.rename(inbox / ".Junk/cur/1:2,S")  # opening it there is no verdict
     (first, *_others) = Review(spamnb.settings.model_path(), spamnb.Settings(), Finder()).questions
-    assert DANA in first.raw and "not by your hand" in first.state
+    assert DANA in first.message.data and "not by your hand" in first.state
     put(inbox, "new/3", spam_from(DANA) + b"again\n")
     assert "1 judged, 0 moved" in output("sweep", inbox)
 
@@ -234,7 +234,7 @@ def test_someone_who_deletes_spam_is_told_why_and_offered_it(home):
         assert "not ready" in said and "deleting teaches nothing" in said and "review" in said
     asking = Review(spamnb.settings.model_path(), spamnb.Settings(), Finder())
     spam = {path.read_bytes().strip()[-200:] for is_spam, path in labelled if is_spam}
-    assert sum(each.raw.strip()[-200:] in spam for each in asking.questions[:20]) >= 18
+    assert sum(each.message.data.strip()[-200:] in spam for each in asking.questions[:20]) >= 18
 
 
 @pytest.mark.parametrize("trains", [False, True])

@@ -163,6 +163,19 @@ def test_an_encrypted_maildir_is_named_with_the_way_that_works(home):
     assert b"mail_crypt" in said and b"IMAP" in said and b"not mail" not in said
 
 
+@pytest.mark.parametrize("name", [".Linked", "cur/linked:2,S", "cur/hard:2,S"])
+def test_nothing_is_learned_through_a_link_inside_a_store(vmail, name):
+    require(os.geteuid() == 0, "root, to give a store away")
+    own = put(vmail / "eve/Maildir", "cur/own:2,S", HAM)
+    for path in (own, vmail / "eve/Maildir"):
+        os.chown(path, pwd.getpwnam("nobody").pw_uid, -1)
+    link, target = vmail / "eve/Maildir" / name, vmail / "ann/Maildir"
+    target = target if name == ".Linked" else target / "cur/1:2,S"
+    link.hardlink_to(target) if "hard" in name else link.symlink_to(target)
+    assert b"belongs to another user" in run(*TRAIN, check=3).stderr
+    assert "eve@example.net: 1 ham" in output("status", "--models", "models")
+
+
 def test_a_user_cannot_link_to_anothers_mail(vmail):
     require(os.geteuid() == 0, "root, to give a link away")
     (vmail / "eve").mkdir()

@@ -14,7 +14,7 @@ from spamnb.errors import SpamnbError, describe
 from spamnb.judging.classifier import Classifier, Result
 from spamnb.labels import Label, Verdict
 from spamnb.mail.stamp import stamp
-from spamnb.mailboxes.compression import read_all, read_file
+from spamnb.mailboxes.opening import read_all, read_file
 from spamnb.settings import model_path
 from spamnb.storage.model_file import MissingModelError
 

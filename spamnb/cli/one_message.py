@@ -42,7 +42,7 @@ def run_filter(model: str | None, mistake: str = "", **options: float | str | No
 
 def run_classify(model: str | None) -> int:
     """Print the verdict on standard input."""
-    from spamnb.mailboxes.compression import read_all
+    from spamnb.mailboxes.opening import read_all
 
     raw = read_all(sys.stdin.buffer)
     result = open_classifier(model).classify(raw)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from spamnb.errors import MailError
-from spamnb.mailboxes import compression, maildir
+from spamnb.mailboxes import maildir, opening
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry
 
 STDIN = "-"
@@ -45,7 +45,7 @@ class Files(Mailbox):
         """Read a file."""
         if entry.problem:
             raise MailError(entry.problem)
-        data = compression.read_file(entry.source) if entry.data is None else entry.data
+        data = opening.read_file(entry.source) if entry.data is None else entry.data
         return _emlx(data) if entry.flags is None else Mail(data, entry.flags)
 
 
@@ -54,7 +54,7 @@ class OneMessage(Files):
 
     def __init__(self, path: str, data: bytes | None = None) -> None:
         if path == STDIN and data is None:
-            data = compression.read_all(sys.stdin.buffer)
+            data = opening.read_all(sys.stdin.buffer)
         super().__init__(
             path, (), [file_entry(path, "") if data is None else Entry(path, data=data)]
         )

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from string import ascii_lowercase
 
 from spamnb.errors import MailError, SpamnbError
-from spamnb.mailboxes import compression, mbox
+from spamnb.mailboxes import mbox, opening
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry, keyword_flag
 from spamnb.mailboxes.names import CONTROL_FILE
 
@@ -114,10 +114,10 @@ class Maildir(Mailbox):
     def read(self, entry: Entry) -> Mail:
         """Read a file. Thunderbird keeps the flags inside it, and delivers to cur/."""
         try:
-            data = compression.read_file(entry.source)
+            data = opening.read_file(entry.source)
         except MailError:
             entry = self._as_it_is_now(entry)
-            data = compression.read_file(entry.source)
+            data = opening.read_file(entry.source)
         if entry.flags is None and os.path.basename(os.path.dirname(entry.source)) == "cur":
             return Mail(data, mbox.thunderbird_flags(data))
         return Mail(data, entry.flags or Flags.NONE)

@@ -13,8 +13,8 @@ from xxhash import xxh3_128_hexdigest
 from spamnb import limits
 from spamnb.errors import MailError
 from spamnb.mailboxes import names
-from spamnb.mailboxes.compression import cause_of, unpacked
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox, any_of, file_entry, keyword_flag
+from spamnb.mailboxes.opening import cause_of, unpacked
 
 # Not every writer quotes "From " in bodies, so a separator must look like one and lead to a header.
 _SEPARATOR = re.compile(

@@ -139,7 +139,7 @@ def _agreed(mail: Sequence[Shared]) -> list[Shared]:
     found = [m for m in mail if not m.example.label or keepers[m.origins[0]] <= {m.user}]
     folds = {user: n % _FOLDS for n, user in enumerate(sorted({each.user for each in mail}))}
     odd: set[bytes] = set()
-    for fold in set(folds.values()):
+    for fold in set(folds.values()) if len(folds) > 1 else ():
         others = _fitted(each for each in found if folds[each.user] != fold)
         if min(others.messages) >= LEAST_SPAM:
             scorer = SpamScorer(others)

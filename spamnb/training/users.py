@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from spamnb.errors import ModelError, SpamnbError, describe
 from spamnb.mailboxes.discovery import Finder
+from spamnb.mailboxes.opening import only_files_of
 from spamnb.mailboxes.roles import Sources
 from spamnb.parallel import ordered_map
 from spamnb.settings import Settings
@@ -64,10 +65,11 @@ def train(folder: str, pattern: str, settings: Settings, jobs: int | None) -> It
 
     def observe(user: str) -> Summary | str:
         def work(opened: store.Store) -> Summary:
-            _refuse_borrowed(found[user])
-            places = runs.plan(Sources([found[user]]), Finder(), opened.path).places
             opened.ledger.remember_stores([Finder().address_of(found[user])])
-            summary = runs.observe(opened, places, Finder(), jobs_each)
+            # A user must not get a model of someone else's mail by linking to it.
+            with only_files_of(_owner_of(found[user])):
+                places = runs.plan(Sources([found[user]]), Finder(), opened.path).places
+                summary = runs.observe(opened, places, Finder(), jobs_each)
             # The summary is sent to the parent process, which has no use for the mailboxes.
             summary.folders = []
             summary.problems += [(each.mailbox.path, _HELD) for each in summary.held]
@@ -109,13 +111,14 @@ def _for_user(
         return describe(error)
 
 
-def _refuse_borrowed(path: str) -> None:
-    """A user must not get a model of someone else's mail by linking to it."""
+def _owner_of(path: str) -> int:
+    """Return the owner of a store, unless it is reached by a link that a third user made."""
     owner, link = os.stat(path).st_uid, path
     while link != os.path.dirname(link):
         if os.path.islink(link) and os.lstat(link).st_uid not in (0, owner, os.geteuid()):
             raise SpamnbError(f"{link} is a link to another user's mail")
         link = os.path.dirname(link)
+    return owner
 
 
 def _renew_site(models: Models, users: list[str]) -> None:

@@ -1,6 +1,7 @@
-"""Opening a mail file that may be compressed, which only its first bytes tell."""
+"""Opening a mail file. It may be compressed, which only its first bytes tell."""
 
 import io
+import os
 import struct
 import sys
 from collections.abc import Iterator
@@ -20,12 +21,26 @@ _MODULES = {
     b"\x04\x22\x4d\x18": "lz4.frame",
 }
 _SIGNATURES = (_DOVECOT_LZ4, *_MODULES)
+_owners: list[int] = []
+
+
+@contextmanager
+def only_files_of(owner: int) -> Iterator[None]:
+    """Refuse everyone else's files meanwhile, in this process and in those that it forks."""
+    _owners.append(owner)
+    try:
+        yield
+    finally:
+        _owners.pop()
 
 
 @contextmanager
 def unpacked(path: str) -> Iterator[IO[bytes]]:
     """Open a file as a stream of its unpacked bytes."""
     with open(path, "rb") as file:
+        # The open file is checked, and not its path, so no link can be swapped in between.
+        if _owners and os.fstat(file.fileno()).st_uid != _owners[-1]:
+            raise MailError("the file belongs to another user than the store does")
         start = file.peek(len(_DOVECOT_LZ4))
         if not start.startswith(_SIGNATURES):
             yield file
