@@ -64,6 +64,7 @@ ablation: corpora
 
 bench: corpora
 	$(BENCH).speed
+	$(BENCH).interfaces
 	$(BENCH).users costs
 
 durability: $(READY)

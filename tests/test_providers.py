@@ -5,6 +5,8 @@ import os
 import pty
 import re
 import subprocess
+import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -17,7 +19,7 @@ from spamnb.training.review import Review
 from tests import accounts, proxy
 from tests.accounts import LOGIN
 from tests.bench import month
-from tests.support import HAM, SPAM, SPAMNB, error, output, put, records, require, run, state
+from tests.support import HAM, SPAM, SPAMNB, error, output, put, records, require, run, soon, state
 
 SHARED = """
 namespace others {
@@ -174,6 +176,30 @@ def test_watch_outlasts_a_busy_server_renews_its_secret_and_ends_at_a_refusal(
             assert watch.wait(60) == 3 and b"refused the login" in watch.stderr.read()
         finally:
             watch.terminate()
+
+
+def test_watch_soon_tries_a_refused_move_again(account, server, model):
+    """Nothing changes in the Inbox meanwhile, so only the retry can wake it."""
+    answers = [b"NO [OVERQUOTA] full"] * 2
+    server.answer = lambda command: command.startswith(b"UID MOVE") and answers and answers.pop()
+    account.append("INBOX", SPAM)
+    command = [SPAMNB, "sweep", "--watch", "--quiet", server.url, *LOGIN]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as watch:
+        try:
+            assert soon(lambda: SPAM in account.messages("Nonsense")) and not answers
+        finally:
+            watch.terminate()
+
+
+def test_watch_finds_new_mail_that_idle_does_not_announce(account, server, model):
+    server.rewrite = lambda line: line * (server.commands[-1:] != [b"IDLE"] or line[0] != ord("*"))
+    with closing(AccountFinder(Settings(), Login("", LOGIN[1]))) as finder:
+        inbox = finder.mailboxes(server.url + "/INBOX")[0]
+        inbox.notice()
+        threading.Timer(0.3, account.append, ["INBOX", SPAM]).start()
+        began = time.monotonic()
+        inbox.wait(120)
+    assert b"IDLE" in server.commands and time.monotonic() - began < 20
 
 
 def test_days_of_random_faults_lose_nothing():

@@ -120,12 +120,12 @@ def test_the_users_labels_overrule_the_prior(model, maildir):
     assert spamnb.Classifier.open().classify(sale.replace(b"spring", b"summer")).verdict == "spam"
 
 
-def test_nonsense_does_not_rescue_a_spam_and_the_doubt_is_a_share(model):
+def test_nonsense_leaves_a_spam_its_evidence_and_the_doubt_is_a_share(model):
     strange = " ".join(f"слово{chr(0x430 + n // 20)}{chr(0x430 + n % 20)}" for n in range(90))
     raw = re.sub(rb"Subject:.*", rb"\g<0> " + strange.encode(), SPAM) + strange.encode()
     why = json.loads(output("explain", "--json", stdin=raw))
     (doubt,) = (piece for piece in why["evidence"] if piece["field"] == "doubt")
-    assert why["verdict"] == "spam" and doubt["log_odds"] < 0
+    assert why["probability"] > 0.98 and doubt["log_odds"] < 0
     assert sum(piece["log_odds"] for piece in why["evidence"]) == pytest.approx(why["log_odds"])
 
 

@@ -73,7 +73,7 @@ def only(model: Model, chosen: NDArray[np.bool_]) -> Model:
 
 
 def total(counts: Floats) -> Floats:
-    """Add up each row. A product is many times faster than `sum` on short rows."""
+    """Add up each row. einsum is many times faster than `sum` on short rows."""
     return np.asarray(np.einsum("rc->r", counts))
 
 

@@ -15,7 +15,7 @@ EMPHASES = np.array([(1.0, 1.0), (0.85, 1.15), (1.15, 0.85)])
 PLAIN_SHARES = np.array([0.04, 0.08, 0.16])  # of the plain counts in each ratio
 
 SLOPES = np.geomspace(0.5, 6.0, 48)  # the factors tried on each setting's scores
-USUAL_SLOPE, SLOPE_PRECISION = 1.9, 500.0  # a log-normal prior, which rules while mail is thin
+USUAL_SLOPE, SLOPE_PRECISION = 1.8, 500.0  # a log-normal prior, which rules while mail is thin
 WRONG_LABELS = 0.005  # the share of labels taken to be mistakes
 TEMPERATURE = 5.0  # mail repeats itself, so five messages count as one independent trial
 WARM_UP = 0.25  # this share of the scores came too early to say much

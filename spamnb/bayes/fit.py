@@ -21,8 +21,8 @@ TOKEN_BITS = 160  # a key, and two counts of each kind
 EXCHANGE_RATE = 50  # the stored bits that one bit of evidence about the labels pays for,
 REFERENCE_MESSAGES, RATE_EXPONENT = 6000, 0.75  # at this size; and how it falls with more mail
 DISPUTED = 1.5  # the log-odds by which a score must go against a label
-_BLOCK_TOKENS = 1 << 21  # memory is one block, and the tokens that outlast it
-USUAL_OF = 300  # the last spams, which say what is usual
+_BLOCK_TOKENS = 1 << 21  # keys of messages that are held in memory at a time
+USUAL_OF = 300  # spams, from which the usual size and familiarity of a spam are taken
 
 # Given a token's weighted and plain counts, side by side, says whether a model would keep it.
 IsKept = Callable[[Floats], NDArray[np.bool_]]
@@ -102,13 +102,11 @@ def fit(
     spam: deque[tuple[Keys, float]] = deque(maxlen=USUAL_OF)
     predictions, dropped = [np.zeros((0, 2, width, 2))], 0
     for block in batches(examples, lambda example: len(example.keys.values) / _BLOCK_TOKENS):
-        # What has been seen once in so much mail, and surprised nobody, will not pay its way.
+        # To bound memory, drop the tokens that only one message had, if it surprised nobody.
         rows = arrays.rows(model)
         is_lasting = arrays.has_counts(rows[:, :width]) | (arrays.total(rows[:, width:]) > 1)
-        learner, dropped = (
-            Learner(arrays.only(model, is_lasting), block),
-            dropped + (~is_lasting).sum(),
-        )
+        learner = Learner(arrays.only(model, is_lasting), block)
+        dropped += (~is_lasting).sum()
         evidence, weights = zip(*map(learner.learn, range(len(block))), strict=True)
         predictions.append(np.array(evidence))
         spam += [(keys, w) for (label, keys), w in zip(block, weights, strict=True) if label]
@@ -117,11 +115,8 @@ def fit(
     calibration, bits, scores = calibrate(np.concatenate(predictions), np.array(labels, np.intp))
     model = model._replace(calibration=calibration)
     is_kept = partial(_pays_its_way, model._replace(keys=(), counts=(), frequencies=()))
-    model = (
-        with_usual(model, [*spam, *((keys, None) for keys in junked)], is_kept)
-        if width == 2
-        else model
-    )
+    if width == 2:
+        model = with_usual(model, [*spam, *((keys, None) for keys in junked)], is_kept)
     keep = is_kept(arrays.rows(model))
     leads = scores.max(axis=1, initial=0) - scores[np.arange(len(labels)), labels]
     disputed = int((leads[int(WARM_UP * len(labels)) :] > DISPUTED).sum() / (1 - WARM_UP))

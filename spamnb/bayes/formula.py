@@ -28,7 +28,7 @@ Number = TypeVar("Number", float, "NDArray[np.floating]")
 SMOOTHING = 0.4  # the pseudo-count that every token has in each class
 WEIGHT_EXPONENT = 0.7  # a class's weighted counts shrink by this power of all its weight
 MESSAGE_EXPONENT = 0.5  # and by this power of its number of messages
-MOST_IMBALANCE = 12.0  # though none counts as fewer than this many times under the first class
+MOST_IMBALANCE = 12.0  # but no class counts as over this many times smaller than ham
 PRIOR_WEIGHT = 2.5  # the pseudo-count of a token that one built-in or deleted message has
 PRIOR_EXPONENT = 0.75  # how that grows with the messages that have it
 PRIOR_MESSAGES = 20  # among plain counts, a pseudo-count of 1 is one message in so many
@@ -36,7 +36,7 @@ FIELD_SCALE = 0.65  # brings the sum near true log-odds before any calibration
 FIELD_EXPONENT = 0.7  # 0 would make a field's tokens independent witnesses, and 1 a single one
 PADDING_FROM = 1.0  # the other evidence at which good words start to lose their credit
 FAMILIARITY_EXPONENT = 14.0  # how fast familiarity falls as less of a message is known
-LIKENESS = 10.5  # the most that being as familiar as the usual spam adds
+LIKENESS = 10.0  # the most that being as familiar as the usual spam adds
 EASY_SPAM = 2.1  # that is halved where most spam gets this much evidence without it
 SURE_ENOUGH = 3.9  # log-odds of 0.98, just short of the default spam cut-off
 LOPSIDEDNESS = 9.0  # trust is halved when the ham, squared, is only this many times the spam
@@ -69,7 +69,8 @@ class Field(NamedTuple):
 def weighted_scales(totals: Sequence[float], messages: Sequence[int]) -> list[float]:
     """Scale each class's weighted counts, so that a large class does not win by its size.
 
-    Few messages raise a class's counts, except the first's: thin ham is for `coverage`.
+    A class with few messages has its counts raised. The first class, ham, never has: too little
+    ham is made up for by `coverage` instead.
     """
     most, least = messages[0], messages[0] / MOST_IMBALANCE
     return _evened(

@@ -9,7 +9,7 @@ from spamnb.bayes.model import Example, Model
 from spamnb.bayes.scorer import SpamScorer, scales_of
 
 STRENGTH = 4.0  # the most that a site's counts of one token add up to
-LEVEL_LEAD = 3.0  # the user's bits include those spent before there was anything to know
+LEVEL_LEAD = 3.0  # favours the user, whose first messages were predicted from nothing
 SITE_BITS, OWN_BITS = 0.2, 3.0  # added to each side, so that a few messages decide nothing
 SHARPNESS = 3.0  # how fast the one that predicts worse fades
 LEAST_OWN_WEIGHT = 0.03  # the user's counts always say something
@@ -23,11 +23,8 @@ class SiteScorer(SpamScorer):
 
     def __init__(self, model: Model, site: Model) -> None:
         super().__init__(model)
-        self.tables, own, theirs = (
-            (*self.tables, site.table, site.plain),
-            model.calibration,
-            site.calibration,
-        )
+        self.tables = (*self.tables, site.table, site.plain)
+        own, theirs = model.calibration, site.calibration
         self.own_weight, self._site_weight = own.own_weight, own.site_weight
         self._scales = scales_of(model, 1, own.own_weight)
         self._site_scales = scales_of(site, _SITE_COLUMN, own.site_weight)

@@ -90,10 +90,8 @@ def explain(path: str, model: str, top: int | None, **given: Any) -> None:
         contrast, seen = Sorter.open(model).examine(raw)
         figures = contrast._asdict() | contrast.result._asdict() | {"prior": 0.0}
         del figures["result"]
-        evidence, lines = (
-            contrast.evidence,
-            explanation.for_folder(contrast, seen, top, options.paint),
-        )
+        evidence = contrast.evidence
+        lines = explanation.for_folder(contrast, seen, top, options.paint)
     else:
         classifier = open_classifier(model, **given)
         why, seen = classifier.examine(Message(raw))

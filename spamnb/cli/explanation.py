@@ -183,10 +183,8 @@ def marked_text(evidence: list[Evidence], seen: Seen, paint: Paint | None) -> It
         else r"(?<!\w){}(?!\w)".format(r"\W+".join(map(re.escape, name.split())))
         for name in signs
     ]
-    found, directions = (
-        re.compile("|".join(f"({each})" for each in patterns) or "(?!)", re.I),
-        list(signs.values()),
-    )
+    found = re.compile("|".join(f"({each})" for each in patterns) or "(?!)", re.I)
+    directions = list(signs.values())
 
     def mark(word: re.Match[str]) -> str:
         is_positive = directions[(word.lastindex or 1) - 1]

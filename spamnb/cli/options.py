@@ -96,10 +96,8 @@ def refuse_beside_models(*allowed: str) -> None:
     context = click.get_current_context()
     for each in context.command.params:
         source = context.get_parameter_source(each.name or "")
-        if source == click.core.ParameterSource.COMMANDLINE and each.name not in (
-            "models",
-            *allowed,
-        ):
+        is_given = source == click.core.ParameterSource.COMMANDLINE
+        if is_given and each.name not in ("models", *allowed):
             name = each.opts[0] if isinstance(each, click.Option) else "a MAILDIR"
             raise click.UsageError(f"--models and {name} exclude each other.")
 

@@ -68,14 +68,8 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
                 if notmuch and folder:
                     print("+spam -inbox --", judged.notmuch_query)
                 elif given["as_json"] and not notmuch:
-                    say_json(
-                        {
-                            "source": source,
-                            **judged.result._asdict(),
-                            "moved_to": folder,
-                            "id": name,
-                        }
-                    )
+                    result = judged.result._asdict()
+                    say_json({"source": source, **result, "moved_to": folder, "id": name})
                 elif watch:
                     outcome = (
                         f"moved to {folder.rpartition('/')[2].lstrip('.')}" if folder else "left"

@@ -18,7 +18,7 @@ from spamnb.mail.headers import Message
 from spamnb.settings import Settings, load, model_path
 from spamnb.storage.model_file import Trained
 
-LEAST_SPAM = 10  # with less learned, new spam looks like ham, so nothing is called ham
+LEAST_SPAM = 10  # with fewer spams learned, new spam looks like ham, so nothing is called ham
 WORTH_PRELOADING = 100  # messages that are about to be shared out between processes
 THIN_HAM = "too little good mail has been learned to be sure"
 LIKENESS = "it is of a kind that you get often, and no good mail of that kind leans to spam"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spamnb.bayes.scorer import Scorer
 from spamnb.judging.models import Reading
 from spamnb.mail.reader import heading
-from spamnb.tokens import hosts, words
+from spamnb.tokens import hosts
 from spamnb.tokens.fields import BODY, FIELD_NAMES, KINDS, SUBJECT, Kind
 from spamnb.tokens.vocabulary import Vocabulary
 
@@ -58,7 +58,7 @@ def word_of(piece: Evidence) -> str:
 
 def seen(scorer: Scorer, reading: Reading) -> Seen:
     """Return what a person needs beside the evidence."""
-    text = "\n".join(_text(words.plain(passage, {})) for passage in reading.view.texts)
+    text = "\n".join(_text(passage.plain) for passage in reading.view.passages)
     linked = list(dict.fromkeys(url.host for url in reading.view.urls))
     target, rival = (scorer.messages[number] for number in scorer.pair)
     host = b"".join(reading.view.route.tokens()[:1])

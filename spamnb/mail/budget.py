@@ -61,7 +61,7 @@ class Budget:
             sum(_name_size(tag) * distinct[tag] for tag in filter(_MERGED.match, distinct))
         )
         self.spend(sum(size * size for size in sizes) // _PAIRS_IN_STEP)
-        # A rough bound mostly serves, and costs less to work out than the close one.
+        # The rough bound is cheaper to work out, and only a costly page needs the tight one.
         steps = count * _open_bytes(distinct) // _COPIED_IN_STEP
         if steps > self.left // 2:
             steps = count * _open_bytes(Counter(_not_plainly_closed(html))) // _COPIED_IN_STEP

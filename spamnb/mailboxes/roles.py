@@ -75,7 +75,7 @@ def assign(sources: Sources, finder: Finder, remembered: Mapping[str, Role] | No
             lineage = _lineage(place.mailbox.address)
             if source := _override(lineage, overrides):
                 role, is_now = overrides[source], source in said
-                # Ham that a folder only inherits from some earlier command is still a guess.
+                # If ham was only said earlier, and of a parent folder, it is still a guess.
                 is_guess = place.is_guess and role == Role.HAM and not is_now and source != lineage
                 place = place._replace(
                     label=role, is_given=is_now, remembered=not is_now, is_guess=is_guess

@@ -140,7 +140,7 @@ class Observations:
 
     def remove(self, identities: Collection[bytes]) -> None:
         """Remove all that is known of some messages."""
-        # The copies in an mbox share its signature, which vouches that none is missing.
+        # An mbox whose signature is unchanged is not read again, so its signature must be spoilt.
         shared = {
             (os.fsencode(each.folder), each.signature)
             for found in self.of(identities).values()

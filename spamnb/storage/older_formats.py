@@ -24,6 +24,7 @@ from spamnb.storage import model_file, schema
 from spamnb.storage.ledger import Ledger, Record
 from spamnb.storage.observations import Kind, Observation
 from spamnb.tokens.fields import FIELDS
+from spamnb.tokens.fields import Kind as FieldKind
 
 _REPLACED = ("messages", "copies", "verdicts", "swept", "sent", "marks")
 
@@ -36,7 +37,7 @@ _FIELDS = {
 }
 # What those weights are multiplied by to give today's formula about the same evidence. The
 # margin is on the side of good mail, since the tokens are not quite those that were learned.
-_SCALES = {1: 1.1, 2: 1.33}
+_SCALES = {1: 1.1, 2: 1.28}
 # The share of the evidence that is missing where a message has only an earlier tokenizer's keys.
 _MISSING = {1: 0.3, 2: 0.12}
 
@@ -61,7 +62,7 @@ def upgrade_model(
                 repeat(header["messages"][0]),
             )
         )
-    # Its likeness is nil, and it doubts unfamiliar mail instead, as its release did.
+    # An old model gets no likeness. It doubts unfamiliar mail instead, as its release did.
     calibration |= {
         "usual_evidence": 1e6,
         "wariness": 0.42 * any(calibration["usually_known"] or ()),
@@ -75,12 +76,12 @@ def upgrade_model(
     data["sender_keys"] = memoryview(array("Q", keys).tobytes())
     data["sender_counts"] = memoryview(array("f", chain(*map(rows.__getitem__, keys))).tobytes())
     header["reporters"] = []
-    # Without a part for words, no credit is taken back from them.
+    # Those releases took no credit back from words, and only their tricks were one-sided.
     return tuple(
         Field(
             _SCALES[version] * _FIELDS[version].get(row.number, 0),
             max(field.part, Part.STYLE),
-            field.suspicion,
+            field.suspicion if row.kind == FieldKind.TRICK else None,
         )
         for row, field in zip(FIELDS, fields, strict=True)
     )

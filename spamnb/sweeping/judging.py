@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from spamnb.errors import MailError
 from spamnb.judging.classifier import WORTH_PRELOADING, Classifier, Result
-from spamnb.judging.senders import Effect
-from spamnb.labels import Verdict
+from spamnb.judging.senders import Effect, Standing
+from spamnb.labels import Role, Verdict
 from spamnb.mail import identity, reader
 from spamnb.mail.headers import checked_mail
 from spamnb.mailboxes.mailbox import Entry, Flags, Mail, Mailbox
@@ -21,7 +21,7 @@ class Judged(NamedTuple):
     result: Result
     digest: Digest
     flags: Flags
-    is_doubtful: bool  # unsure, and from no protected sender, by a model that can call mail good
+    belongs_in: Role
     sender: str
     subject: str
     notmuch_query: str
@@ -53,12 +53,11 @@ def judged(
         except MailError as error:
             return Passed(str(error))
         result, standing = classifier.judge(message)
-        is_protected = standing is not None and standing.effect == Effect.PROTECTS
         return Judged(
             result,
             digester.identified(message),
             mail.flags,
-            result.verdict == Verdict.UNSURE and classifier.may_clear and not is_protected,
+            _role_for(result.verdict, standing, classifier),
             *reader.heading(message),
             identity.notmuch_query(message, mail.data),
         )
@@ -66,3 +65,15 @@ def judged(
     listed = ((0, entry) for entry in chain(first, entries))
     for _number, entry, outcome in read_each(judge, [inbox], listed, jobs):
         yield entry._replace(data=None), outcome
+
+
+def _role_for(verdict: Verdict, standing: Standing | None, classifier: Classifier) -> Role:
+    """Return the role of the folder that a message belongs in.
+
+    Unsure mail stays in the Inbox if its sender is protected, or if the model has learned so
+    little that it calls all mail unsure.
+    """
+    is_protected = standing is not None and standing.effect == Effect.PROTECTS
+    if verdict == Verdict.UNSURE and (is_protected or not classifier.may_clear):
+        return Role.HAM
+    return Role(verdict)

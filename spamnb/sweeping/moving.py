@@ -21,7 +21,7 @@ from spamnb.training.scan import Scan, copy_at
 from spamnb.training.settling import settle
 
 
-class Verdicted(NamedTuple):
+class JudgedCopy(NamedTuple):
     """A copy in the Inbox, and what we make of it."""
 
     entry: Entry
@@ -37,16 +37,16 @@ class Mover:
     ) -> None:
         self._ledger, self._inbox, self._finder, self._began = ledger, inbox, finder, began
         self._places = places
-        self.postponed: list[Entry] = []  # those that might be rescues, for all that can be told
+        self.postponed: list[Entry] = []  # they may be rescues, and Junk could not be listed
         self._targets = [place for place in places if place.role in (Role.SPAM, Role.UNSURE)]
 
-    def not_chosen_by_user(self, found: list[tuple[Entry, Judged]]) -> list[Verdicted]:
+    def not_chosen_by_user(self, found: list[tuple[Entry, Judged]]) -> list[JudgedCopy]:
         """Record these copies, and return those that the user has not put or kept here."""
         ledger, copies = self._ledger, []
         for entry, judged in found:
             listed = entry._replace(flags=judged.flags)
             copies.append(
-                Verdicted(entry, judged, copy_at(self._inbox, listed, *judged.digest[:2]))
+                JudgedCopy(entry, judged, copy_at(self._inbox, listed, *judged.digest[:2]))
             )
         unsettled = self._catch_up(copies)
         self.postponed = [each.entry for each in copies if each.seen.identity in unsettled]
@@ -65,7 +65,7 @@ class Mover:
             self._note_looked_at([each.seen for each in copies if each.seen.place not in places])
         return ours
 
-    def _catch_up(self, copies: list[Verdicted]) -> set[bytes]:
+    def _catch_up(self, copies: list[JudgedCopy]) -> set[bytes]:
         """Look where the known ones among these messages were, to tell a rescue from a twin.
 
         Return those of which that cannot be told just now.
@@ -103,14 +103,14 @@ class Mover:
         times += [each.until or 0.0 for each in here if each.kind == Kind.SEEN][-1:]
         return any(recording.is_since(each, self._began) for each in times)
 
-    def _with_first_verdict(self, copy: Verdicted) -> Observation:
+    def _with_first_verdict(self, copy: JudgedCopy) -> Observation:
         """Mail that we judge on sight is never presumed to be ham for lying in the Inbox."""
         is_first = not self._ledger.record(copy.seen.identity).verdict
         return copy.seen._replace(verdict=copy.judged.result.verdict) if is_first else copy.seen
 
     def _is_wanted(self, seen: Observation) -> bool:
         record = self._ledger.record(seen.identity)
-        # Having been read is no reason to stay, or `--read` would sweep nothing.
+        # Mail that was only read counts as kept, and yet `--read` must be able to sweep it.
         least = Basis.MARKED if policy.is_read(seen.flags) else Basis.KEPT
         return record.label == Label.HAM and record.basis >= least
 
@@ -118,7 +118,7 @@ class Mover:
         noted = [Observation(each.identity, Kind.JUDGED, *each.place) for each in copies]
         recording.observe(self._ledger, noted)
 
-    def leave(self, copies: list[Verdicted], passed: list[str], waiting: set[str]) -> None:
+    def leave(self, copies: list[JudgedCopy], passed: list[str], waiting: set[str]) -> None:
         """Record the verdicts on copies that stay, and the names of files that get none."""
         ledger, address = self._ledger, self._inbox.mailbox.address
         with ledger.changing():
@@ -128,7 +128,7 @@ class Mover:
             )
             ledger.observations.let_lapse(address, waiting, time.time() - REMEMBERED)
 
-    def move(self, copy: Verdicted, target: Place) -> Iterator[str | None]:
+    def move(self, copy: JudgedCopy, target: Place) -> Iterator[str | None]:
         """Move a copy, and yield any remark, unless another sweep has moved it.
 
         The move is recorded before it is made, so that a sweep may be killed at any point.
@@ -161,7 +161,7 @@ class Mover:
                 recording.observe(ledger, [], [seen])
         yield remark
 
-    def _note_refusal(self, copy: Verdicted, move: Observation) -> None:
+    def _note_refusal(self, copy: JudgedCopy, move: Observation) -> None:
         """Keep the verdict, but not under the copy's name, so that the next sweep tries again."""
         with self._ledger.snapshot("BEGIN IMMEDIATE"):
             recording.withdraw(self._ledger, move)
@@ -175,7 +175,7 @@ def _is_marked_spam(history: History) -> bool:
     return not is_known_to_sweeps and any(each.verdict == Verdict.SPAM for each in at_delivery)
 
 
-def _verdict(copy: Verdicted, kind: Kind, target: Place | None = None) -> Observation:
+def _verdict(copy: JudgedCopy, kind: Kind, target: Place | None = None) -> Observation:
     _entry, judged, seen = copy
     note = {"sender": judged.sender, "subject": judged.subject}
     note |= {"moved_to": target.mailbox.address} if target else {}

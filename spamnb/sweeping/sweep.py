@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb.errors import MailError, ServerError, SpamnbError
-from spamnb.labels import Label, Role, Verdict
+from spamnb.labels import Label, Role
 from spamnb.mailboxes.discovery import Finder
 from spamnb.mailboxes.mailbox import Flags
 from spamnb.mailboxes.roles import Place, Sources, assign
@@ -74,10 +74,8 @@ def _unsure_folder(ledger: Ledger, path: str, finder: Finder, options: Options) 
         if not options.records:
             raise SpamnbError(f"there is no folder {name} yet; a real sweep makes it") from None
         folder = finder.create(name, path)
-    address, places = (
-        finder.address_of(folder),
-        assign(Sources([path]), finder, ledger.roles()).places,
-    )
+    address = finder.address_of(folder)
+    places = assign(Sources([path]), finder, ledger.roles()).places
     place = next((each for each in places if each.mailbox.address == address), None)
     if not place or place.is_inbox or place.role not in (Role.HAM, Role.SKIP, Role.UNSURE):
         raise SpamnbError(f"{name} cannot take unsure mail; give it a folder of its own in {path}")
@@ -142,17 +140,8 @@ def _sweep_inbox(
     copies = mover.not_chosen_by_user([(e, o) for e, o in outcomes if isinstance(o, Judged)])
     for entry in mover.postponed:
         yield Swept(entry.source, None, problem="the junk folder cannot be read just now")
-    bound = [
-        (
-            c,
-            junk
-            if c.judged.result.verdict == Verdict.SPAM
-            else unsure
-            if c.judged.is_doubtful
-            else None,
-        )
-        for c in copies
-    ]
+    targets = {Role.SPAM: junk, Role.UNSURE: unsure, Role.HAM: None}
+    bound = [(copy, targets[copy.judged.belongs_in]) for copy in copies]
     is_moving = options.moves and options.records
     staying = [(copy, target) for copy, target in bound if not (target and is_moving)]
     passed = [entry.name for entry, outcome in outcomes if isinstance(outcome, Passed)]

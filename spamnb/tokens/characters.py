@@ -33,7 +33,7 @@ def pattern(source: str) -> "regex.Pattern[str]":
 
 
 def _is(source: str, char: str) -> bool:
-    """Match one of the classes above. They are not about capitals, small letters or signs."""
+    """Match one of the classes above, which hold no capitals, small letters or signs."""
     is_everyday = unicodedata.category(char).startswith(("Lu", "Ll", "P", "S", "Z", "Cc"))
     return not is_everyday and not char.isascii() and pattern(source).match(char) is not None
 

@@ -54,7 +54,7 @@ FIELDS = (
     Row("header", 11, Kind.STRUCTURE, Field(0.5, Part.HEADERS), headers.other),
     Row("structure", 12, Kind.STRUCTURE, Field(2.1, Part.HEADERS), headers.structure),
     Row("format", 13, Kind.STRUCTURE, Field(1.6, Part.TRAITS), headers.formats),
-    Row("attachment", 14, Kind.ATTACHMENT, Field(0.4, Part.TRAITS), text.attachments),
+    Row("attachment", 14, Kind.ATTACHMENT, Field(0.2, Part.TRAITS, 0.0), text.attachments),
     Row("warning", 16, Kind.TRICK, Field(0.4, Part.TRAITS, suspicion=0.0), signs.warnings),
     Row("disguise", 17, Kind.TRICK, Field(1.4, Part.TRAITS, suspicion=0.75), signs.disguises),
     Row("signer", 18, Kind.SENDER, Field(2.1, Part.HEADERS), headers.signers),

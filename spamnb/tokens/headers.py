@@ -49,7 +49,7 @@ def recipients(view: View) -> list[bytes]:
 
 
 def domain(view: View) -> list[bytes]:
-    """Return the make of the sender's address, which says something even of a new sender."""
+    """Return the form of the sender's address, which says something even of a new sender."""
     return _MAKES[view.author + b" " + view.headers.first(b"from")]
 
 

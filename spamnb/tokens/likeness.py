@@ -23,7 +23,7 @@ _outline = Memo(_outlined).__getitem__
 
 
 def of_person(name: str) -> bytes:
-    """Return the outline of a full name, whatever its order and initials. One word is no name."""
+    """Return the outline of a name of two to four words, whatever their order and any initials."""
     found = sorted(_outline(word) for word in words.of(name) if len(word) > 1)
     return b" ".join(found) if 1 < len(found) <= _MOST_JOINED and "@" not in name else b""
 
@@ -48,7 +48,10 @@ def in_name(name: str) -> frozenset[bytes]:
 
 
 def with_slips(outline: bytes) -> Iterator[bytes]:
-    """Yield an outline, and then each that lacks one letter. Two a slip apart share one."""
+    """Yield an outline, and then each form of it that lacks one letter.
+
+    Two names that differ by one typing slip have one of these forms in common.
+    """
     yield outline
     if _SHORTEST_TO_SLIP <= len(outline) <= _LONGEST:
         yield from (b"~" + outline[:at] + outline[at + 1 :] for at in range(1, len(outline) + 1))

@@ -83,7 +83,7 @@ class Route:
         return found
 
     def handover(self, author: bytes) -> Iterator[bytes]:
-        """Yield the manner of the host that the user's own server had it from, whoever it is."""
+        """Yield how the host that delivered to the user's server is named, but not its name."""
         named = ((_SENDERS[sender][0], receiver) for sender, receiver in self._outside)
         found, receiver = next((each for each in named if each[0]), (None, b""))
         if found is None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from spamnb import limits
@@ -26,6 +27,7 @@ Respell = Callable[[dict[bytes, None]], dict[bytes, bytes]]
 class Passage(NamedTuple):
     """One text, with its disguises undone."""
 
+    plain: bytes
     shaped: bytes
     words: list[bytes]
     distinct: dict[bytes, None]
@@ -40,8 +42,7 @@ class View:
         texts = [text.whole for text in content.texts]
         if not content.is_within(limits.TEXT_SIZE, sum(map(len, texts))):
             texts = _shortened(texts)
-        self.texts = _without_rarest_characters(texts, content)
-        self.passages = list(map(self._passage, self.texts))
+        self.passages = list(map(self._passage, _without_rarest_characters(texts, content)))
         self.body_words: dict[bytes, None] = {}
         for passage in self.passages:
             self.body_words |= passage.distinct
@@ -56,7 +57,7 @@ class View:
         if self._respell and (intended := self._respell(distinct)):
             found = list(map(intended.get, found, found))
             distinct = dict.fromkeys(found)
-        return Passage(style.shape(plain), found, distinct)
+        return Passage(plain, style.shape(plain), found, distinct)
 
 
 def _shortened(texts: list[str]) -> list[str]:
@@ -91,10 +92,5 @@ def _without_rarest_characters(texts: list[str], content: Content) -> list[str]:
 
 def _without_repeats(found: list[str]) -> str:
     """Keep each word that makes a new pair with the one before it."""
-    return (
-        " "
-        + " ".join(
-            second for _first, second in dict.fromkeys(zip(["", *found], found, strict=False))
-        )
-        + " "
-    )
+    pairs = dict.fromkeys(pairwise(["", *found]))
+    return " {} ".format(" ".join(second for _first, second in pairs))

@@ -41,11 +41,7 @@ class Vocabulary:
     They lie in groups by skeleton, so that a look-up reads one group.
     """
 
-    def __init__(
-        self,
-        lines: bytes | memoryview,
-        bounds: Sequence[int],
-    ) -> None:
+    def __init__(self, lines: bytes | memoryview, bounds: Sequence[int]) -> None:
         def read(first: int, end: int) -> dict[bytes, bytes]:
             items = bytes(lines[bounds[first] : bounds[end]]).split()
             return dict(zip(items[::2], items[1::2], strict=False))

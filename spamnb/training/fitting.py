@@ -137,6 +137,5 @@ def build(
         data_bits=data_bits,
         disputed=disputed,
     )
-    return Trained(model, Vocabulary.build(messages), history), set(
-        frequencies.keys[~frequencies.is_used].tolist()
-    )
+    unused = set(frequencies.keys[~frequencies.is_used].tolist())
+    return Trained(model, Vocabulary.build(messages), history), unused

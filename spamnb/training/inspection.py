@@ -134,13 +134,8 @@ def most_telling(trained: Trained, top: int) -> dict[str, list[str]]:
     scorers = class_scorers(model._replace(calibration=Calibration()))
     ranked: dict[str, list[tuple[float, str]]] = {name: [] for name in model.classes}
     for word in words(trained, _MAY_BE_TELLING) if scorers else ():
-        ratios = [
-            0.0,
-            *(
-                scorer.ratio((0.0, *word.counts, *[0.0] * len(word.counts)), math.log)
-                for scorer in scorers
-            ),
-        ]
+        row = (0.0, *word.counts, *[0.0] * len(word.counts))  # no prior, and no plain counts
+        ratios = [0.0, *(scorer.ratio(row, math.log) for scorer in scorers)]
         second, first = sorted(ratios)[-2:]
         if len(word.word) > 1:
             ranked[model.classes[ratios.index(first)]].append((first - second, word.word))

@@ -230,7 +230,7 @@ class _Replay:
             copy._replace(bound_for=move.role) if copy.seen.place == move.place else copy
             for copy in self._here
         ]
-        # It was ham for lying in the Inbox, and now it does not.
+        # It counted as ham only because it lay in the Inbox, from which we are moving it.
         if self.outcome.label == Label.HAM and self.outcome.basis <= Basis.KEPT:
             self._unlabel()
 
@@ -287,7 +287,7 @@ def _sent_on(copy: _Copy) -> _Copy:
 
 
 def _counted_mark(seen: Observation, *, was_junk: bool) -> Reason | None:
-    """The filters of mail programs set the same marks as their users, but on unread mail."""
+    """Return what a mark says. On unread mail it was probably set by a filter, not the user."""
     mark = mark_of(seen.flags)
     if mark and (is_read(seen.flags) or (mark == Label.HAM and was_junk)):
         return mark, Basis.MARKED

@@ -164,7 +164,6 @@ def _improves(ledger: Ledger, digest: Digest, record: Record) -> bool:
     if record.tokenizer != tokenizer.VERSION:
         return True
     new, stored = digest.keys, ledger.keys(record)
-    return not (new and stored) or (len(new.values), new.values) < (
-        len(stored.values),
-        stored.values,
-    )
+    if not (new and stored):
+        return True
+    return (len(new.values), new.values) < (len(stored.values), stored.values)

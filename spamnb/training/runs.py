@@ -88,10 +88,8 @@ def train(
     places, given = plan(sources, finder, path, sorts=sorts)
     if forwarded:
         # The forwards themselves are the user's own notes, and no later run may learn them.
-        places, given = (
-            [each for place in places for each in _attached(place)],
-            dict.fromkeys(given, Role.SKIP),
-        )
+        places = [each for place in places for each in _attached(place)]
+        given = dict.fromkeys(given, Role.SKIP)
     if sorts and not {place.label for place in places} - {None, INBOX}:
         named = ", ".join([*sources.stores, *sources.ham])
         raise SpamnbError(f"{named} has no kept folder besides the Inbox; file some mail first")
@@ -139,13 +137,16 @@ def observe(
 def update_model(opened: Store, summary: Summary, *, stepwise: bool = False) -> Summary:
     """Bring the model up to date with the ledger, and complete the summary."""
     if opened.is_behind():
-        opened.take_steps() if stepwise and not opened.is_far_behind() else opened.refit()
+        if stepwise and not opened.is_far_behind():
+            opened.take_steps()
+        else:
+            opened.refit()
     ledger, history = opened.ledger, opened.published()
     summary.class_sizes = opened.class_sizes(history)
     if history and not ledger.state().sorts:
         summary.left_out = history.left_out
         many = max(_MANY_DISPUTED, _SHARE_DISPUTED * history.fitted_messages)
-        # Said once, and again only when there are many more. Few again, and it is forgotten.
+        # The warning is given once. It returns when many more are disputed, or after few were.
         with ledger.changing():
             if history.disputed >= many + ledger.noted("disputed"):
                 summary.disputed = history.disputed

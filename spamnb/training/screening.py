@@ -14,11 +14,11 @@ from spamnb.storage.ledger import Record
 from spamnb.training.fitting import fitted
 
 SAMPLE = 1500  # messages of each class that the judge learns
-ENOUGH_HAM = 200  # with less that is certain, the likeliest guesses must stand in
-PLAINLY_HAM = -2.0  # the log-odds at which they do
+ENOUGH_HAM = 200  # with less certain ham, the judge also learns plainly good unread mail
+PLAINLY_HAM = -2.0  # the log-odds below which unread mail is plainly good
 LIKELY_SPAM = 3.9  # the log-odds from which deleted mail is taken for deleted spam
 CONTRADICTED = formula.logit(Settings().spam_cutoff)
-UNSURE_FOR_EACH_SURE = 0.2  # where there is spam that the judge is sure of, there is this much more
+UNSURE_FOR_EACH_SURE = 0.2  # for each sure spam in the Inbox, leave out this many unsure ones
 _JUDGED_IN_FOLDER = 200
 _LEAST_SPAM = 3  # fewer in a folder may well be rescued mail
 _EMPTIED_JUNK = 20  # so many at once are no rescue, whatever else the folder holds

@@ -17,7 +17,7 @@ from spamnb.training import policy, recording
 from spamnb.training.recording import History
 from spamnb.training.scan import Findings, Found
 
-FILING_LASTS = 60 * DAY  # Junk may be empty, so an earlier sight of our spam in it counts this long
+FILING_LASTS = 60 * DAY  # for so long after we saw our spam in Junk, a recipe is taken to file it
 FILED_FOR_EACH_RESCUE = 4  # with more of our spam in the Inbox than this allows, nothing files it
 RESCUES_WHILE_EMPTY = 3
 _FEWEST_TO_RENAME = 3  # fewer messages may as well have been moved one by one

@@ -1,6 +1,6 @@
 """A model that everyone on a server may read, because it holds nothing particular to anyone.
 
-A count is published only if it is spread over several correspondents and threads. A token is
+A count is published only if it comes from several correspondents and threads. A token is
 published only if it is public: the built-in mail has it, or much spam does, or the good mail of
 several users. So a guess at a name or a secret finds nothing, even for a user who plants it.
 """

@@ -130,10 +130,8 @@ class Store:
     def is_far_behind(self) -> bool:
         """Tell whether so much has changed since the last fit that steps no longer serve."""
         history = self.published()
-        if not history or (history.tokenizer, history.cutoffs) != (
-            tokenizer.VERSION,
-            self._cutoffs,
-        ):
+        current = tokenizer.VERSION, self._cutoffs
+        if not history or (history.tokenizer, history.cutoffs) != current:
             return True
         changes = len(self.ledger.changed_since(history.generation))
         return changes > min(_CHANGE_BEFORE_REFIT * history.fitted_messages, _MOST_STEPS)
@@ -248,7 +246,8 @@ class Store:
             pending, records = self.ledger.changed_since(history.stepped), self.ledger.records()
         correspondents = Correspondents(records.values(), self.settings)
         corrections = [record for record in pending if record.corrected > history.stepped]
-        # So many are a bulk run's, which will refit. Presumed ham waits for a refit to test it.
+        # Very many changes come from a bulk run, which will refit, so only corrections are taken.
+        # Presumed ham always waits for a refit, which tests it against the other mail.
         is_bulk = len(pending) > _MOST_STEPS
         new = [
             record

@@ -171,6 +171,10 @@ def rows(folder, mail):
     yield from everyday(folder, mail, "old messages")
     yield idle_sweep(folder / "idle", folder / "today/small/model.npz")
     cold = (SPAMNB, "filter", "--model")
+    unlabelled = "Subject: Grüße\n\n" + "Schöne Grüße aus München, bis übermorgen.\n" * 40
+    ours = command(*cold, model, stdin=put(folder, "latin", unlabelled.encode("latin-1")))
+    work = "One cold `filter`, charset guessed"
+    yield side_by_side(work, ours, "importing click and numpy", command(*PYTHON), 40)
     multiplied(mail, folder / "6000", 1)
     multiplied(mail, folder / "60000", 10)
     peaks = []
