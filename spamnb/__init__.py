@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from spamnb.settings import Settings
     from spamnb.training.runs import forget, learn, train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Classifier", "Explanation", "MailError", "ModelError", "Result", "Settings", "Sorter"]
 __all__ += ["SpamnbError", "forget", "learn", "train"]
 _HOMES = ("errors", "settings", "judging.classifier", "judging.sorter", "training.runs")

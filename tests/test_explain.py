@@ -125,7 +125,10 @@ def test_review_in_a_real_terminal(model, maildir, home, shallow_folder):
         assert corrections() == [None, None]
         screen("s", "undo.*2 of .*uit:")
         screen("q", r"Learned 1 as spam.*[#$]")
-        assert "Cheap v1agra" not in screen(start, r"\ALook[^\n]*\n. 1 of .*uit:")
+        shown, number = screen(start, r"\ALook[^\n]*\n. 1 of .*uit:"), 1
+        while "Re: review of the draft" not in shown:
+            assert "Cheap v1agra" not in shown
+            shown = screen("k", f" {(number := number + 1)} of .*uit:")
         subprocess.run([*tmux, "send-keys", "h"], check=True)
         screen([], "uit: ham\n.*")
         screen("q", "1 as good mail.*")

@@ -23,7 +23,7 @@ from spamnb.training.inspection import ENOUGH_SPAM
 from spamnb.training.locating import locate
 from spamnb.training.store import Store
 
-_FOLDS, _MOST_LEARNED = 5, 2000  # messages of each class, by the judge of one fold
+_FOLDS, _MOST_LEARNED = 3, 2000  # messages of each class, by the judge of one fold
 _RECENT = 30 * settings.DAY
 _UNSURE_IS_WORTH = 2.0  # as much as a label that is doubted by these log-odds
 _MISFILED_IS_WORTH = 1000.0  # good mail may be lying in Junk, which comes before all else
@@ -125,7 +125,7 @@ def _screened(opened: Store) -> tuple[list[Record], list[Record]]:
 
 
 def _held_out_scores(opened: Store, records: list[Record]) -> Iterator[tuple[Record, float]]:
-    """Score each fifth of the mail by a model of the rest."""
+    """Score each third of the mail by a model of the rest."""
     for fold in range(_FOLDS):
         rest = [record for number, record in enumerate(records) if number % _FOLDS != fold]
         # They are in the order of their hashes, so the first of each class are a fair sample.

@@ -38,17 +38,17 @@ def rows(folder, mail):
     def sweep(*store):
         more = b"%d\n" % (turn := next(rounds))
         for number, path in enumerate(new):
-            os.chmod(put(maildir, f"new/{turn}.{number}", path.read_bytes() + more), 0o644)
+            put(maildir, f"new/{turn}.{number}", path.read_bytes() + more)
         return timed([SPAMNB, "sweep", *store])
 
     classify = "`classify`", command(SPAMNB, "classify", "--model", model, *new)
     if os.geteuid() == 0:  # to run Dovecot
         with accounts.account(folder, junk="Junk") as account:
             os.environ["SSL_CERT_FILE"] = str(folder / "cert.pem")
-            remote = account.url, *accounts.LOGIN, "--model", folder / "imap/model.npz"
+            remote = account.url, *accounts.LOGIN, "--model", folder / "remote/model.npz"
 
             def train_remote():
-                shutil.rmtree(folder / "imap", ignore_errors=True)
+                shutil.rmtree(folder / "remote", ignore_errors=True)
                 return timed([SPAMNB, "train", *remote])
 
             yield side_by_side(
