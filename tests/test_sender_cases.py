@@ -18,6 +18,7 @@ import spamnb
 from spamnb import limits
 from spamnb.judging import claims
 from spamnb.judging.claims import Proof
+from spamnb.mail import documents
 from spamnb.mail.headers import Message
 from tests.bench import common
 from tests.support import CASES, corpus, output, put, run, tokens
@@ -132,6 +133,17 @@ def why(raw, folder=None, **settings):
 def test_each_case(mailbox, name, allow, expected, reason):
     verdict, said = why(case(name), mailbox, allow=(allow,))
     assert verdict in expected and reason in said
+
+
+def test_a_pdf_is_opened_only_if_it_could_matter(mailbox, monkeypatch):
+    opened, read = [], documents.read
+    monkeypatch.setattr(documents, "read", lambda found: opened.append(1) or read(found))
+    raw = case("callback-pdf")
+    assert why(raw, mailbox)[0] == "spam" and opened
+    opened.clear()
+    pitch = Message(case("group-spam"))
+    plain = raw.replace(b"See attached.", pitch.data[pitch.body_start :])
+    assert why(plain, mailbox)[0] == "spam" and not opened
 
 
 def test_a_server_that_writes_a_header_for_each_check(home):

@@ -2,7 +2,7 @@
 
 import re
 
-from spamnb.judging.evidence import Evidence
+from spamnb.judging.evidence import Evidence, Seen
 from spamnb.judging.reasons import Reason
 from spamnb.tokens.fields import Kind
 
@@ -81,7 +81,7 @@ _TRICKS = {
 }
 
 
-def described(reason: Reason, server: str) -> Reason:
+def described(reason: Reason, seen: Seen) -> Reason:
     """Name a reason by its most telling part, and give it the counts of that part."""
     if reason.kind == Kind.LINK and reason.name:
         return reason._replace(name=f"a link to {reason.name}")
@@ -94,20 +94,27 @@ def described(reason: Reason, server: str) -> Reason:
     parts = [
         (worth * abs(piece.log_odds), name, piece.messages)
         for piece in reason.pieces
-        if piece.log_odds * reason.log_odds > 0
+        if piece.log_odds * reason.log_odds > 0 and _counts_agree(piece, seen.learned)
         for worth, meanings in ((_WORTH_OF_A_NAME, _NAMING), (1.0, _GENERAL))
         if (name := _meaning(piece, meanings))
     ]
     _worth, name, messages = max(
         parts, key=lambda part: part[:2], default=(0.0, _KINDS[reason.kind], None)
     )
-    if (
-        server
-        and name.startswith("a server ")
-        and not name.startswith(("a server at", "a server in"))
-    ):
-        name = f"{server}, {name}"
+    is_unnamed = name.startswith("a server ") and not name.startswith(
+        ("a server at", "a server in")
+    )
+    if seen.server and is_unnamed:
+        name = f"{seen.server}, {name}"
     return reason._replace(name=name, messages=messages)
+
+
+def _counts_agree(piece: Evidence, learned: tuple[int, int]) -> bool:
+    """Tell whether the counts that a reader is shown lean the same way as the weight."""
+    if not piece.messages:
+        return True
+    lead = piece.messages[0] * learned[1] - piece.messages[1] * learned[0]
+    return lead * piece.log_odds > 0
 
 
 def _meaning(piece: Evidence, meanings: dict[str, str]) -> str:

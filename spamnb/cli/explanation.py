@@ -85,9 +85,7 @@ def sentence(why: Explanation, seen: Seen, reasons: list[Reason]) -> str:
         return f"This is {name}: {rule.token}."
     if posing := named.get("posing"):
         return f"{'Spam' if verdict == Verdict.SPAM else 'Unsure'}: it {posing.token}."
-    brief = [
-        described(reason, seen.server) for reason in in_brief(reasons) if reason.kind != Kind.RULE
-    ]
+    brief = [described(reason, seen) for reason in in_brief(reasons) if reason.kind != Kind.RULE]
 
     def strongest(sign: int, count: int) -> str:
         return " and ".join([r.name for r in brief if r.log_odds * sign > _SLIGHT][:count])
@@ -136,7 +134,7 @@ def _table(
         for r in others
         if r.kind in notable or "cut short" in r.name or abs(r.log_odds) >= _SLIGHT
     ]
-    shown = [described(reason, seen.server) for reason in shown[:_MOST_REASONS]]
+    shown = [described(reason, seen) for reason in shown[:_MOST_REASONS]]
     if top is not None:
         shown += words(1, top) + words(-1, top)
     names = (name if len(name) < 10 else f"folder {n}" for n, name in enumerate(classes, 1))

@@ -122,10 +122,14 @@ class Classifier:
 
         So text that may be hidden counts towards spam, and never towards ham.
         """
-        content = reader.read(message)
+        content = reader.skim(message)
         quick = self._scored(models.Reading(message, content, self._speller))
+        if content.documents and not self._is_settled(quick.log_odds, standing):
+            quick = self._scored(quick.reading.of(content := reader.with_documents(content)))
         pages = sum(len(text.page) for text in content.texts)
-        if pages > _CHEAP_PAGES and self._is_plain(quick, standing):
+        if pages > _CHEAP_PAGES and (
+            self._is_settled(quick.log_odds, standing) or self._is_surely_ham(quick)
+        ):
             return quick
         if not pages and all(text.is_certain for text in content.texts):
             return quick
@@ -133,14 +137,17 @@ class Classifier:
             return max(self._scored(quick.reading.of(shown)), quick, key=attrgetter("log_odds"))
         return self._scored(quick.reading.of(content), is_unchecked=True)
 
-    def _is_plain(self, quick: _Scored, standing: Standing | None) -> bool:
-        """Tell whether the verdict would be the same whichever text turned out to be hidden."""
+    def _is_settled(self, log_odds: float, standing: Standing | None) -> bool:
+        """Tell plain spam, and plainly good mail from a sender who is never junked in any case."""
         ham, spam = self._cutoffs
-        if standing and standing.effect == Effect.PROTECTS:  # it could not be junked in any case
-            return quick.log_odds < min(ham, _PLAINLY_HAM)
-        if quick.log_odds < ham:
-            return self.prior + self._scorer.most_log_odds(quick.tally) < ham
-        return quick.log_odds > max(spam, _PLAINLY_SPAM)
+        if standing and standing.effect == Effect.PROTECTS:
+            return log_odds < min(ham, _PLAINLY_HAM)
+        return log_odds > max(spam, _PLAINLY_SPAM)
+
+    def _is_surely_ham(self, quick: _Scored) -> bool:
+        """Tell whether a message would be ham whichever of its text turned out to be hidden."""
+        ham = self._cutoffs[0]
+        return quick.log_odds < ham and self.prior + self._scorer.most_log_odds(quick.tally) < ham
 
     def _scored(self, reading: models.Reading, *, is_unchecked: bool = False) -> _Scored:
         tally = self._scorer.tally(reading.keys)._replace(is_unchecked=is_unchecked)

@@ -37,6 +37,7 @@ class Content:
         self.subject = ""
         self.texts: list[Text] = []
         self.attachments: list[Attachment] = []
+        self.documents: list[tuple[bytes, bytes]] = []  # PDF and winmail.dat, each after its type
         # Dictionaries stand in for ordered sets, so that sums come out the same on every run.
         self.tricks: dict[str, None] = {}
         self.cut_short: dict[Limit, None] = {}

@@ -23,6 +23,11 @@ _EVENT_TEXT = re.compile(
 
 def read(message: Message) -> Content:
     """Decode the subject and the parts that are shown or can be opened, and list attachments."""
+    return with_documents(skim(message))
+
+
+def skim(message: Message) -> Content:
+    """Do the same, but leave PDF files and winmail.dat unopened, since they cost the most."""
     content = Content()
     content.subject = decode_header(message.headers.first(b"subject"))
     content.is_within(limits.HEADER_SIZE, message.body_start)
@@ -33,7 +38,7 @@ def read(message: Message) -> Content:
         for part in leaves:  # with nothing else to see, the reader opens these
             if part.is_attached and part.is_text and not _opened_as(part):
                 reader.open(part, part.media_type, is_certain=False)
-    _read_documents(leaves, content)
+    _find_documents(leaves, content)
     content.attachments = [
         Attachment(part.media_type.decode(), part.filename())
         for part in leaves
@@ -42,23 +47,27 @@ def read(message: Message) -> Content:
     return content
 
 
-def _read_documents(leaves: list[Part], content: Content) -> None:
-    """Add the text of PDF files and of winmail.dat, which are known by how they start."""
-    documents, room = [], limits.DOCUMENT_SIZE.most
+def _find_documents(leaves: list[Part], content: Content) -> None:
+    """List the PDF files and winmail.dat, which are known by how they start."""
+    room = limits.DOCUMENT_SIZE.most
     for part in (part for part in leaves if not part.is_text and not _opened_as(part)):
         start = part.opening()
         kind = next((kind for magic, kind in _DOCUMENTS.items() if magic in start), None)
         if kind and part.end - part.start > room:
             content.cut_short[limits.DOCUMENT_SIZE] = None
         elif kind:
-            documents.append((kind, part.body()))
+            content.documents.append((kind, part.body()))
             room -= part.end - part.start
-    if not documents:
-        return
+
+
+def with_documents(skimmed: Content) -> Content:
+    """Return the content with the text and links of its documents added."""
+    if not (documents := skimmed.documents):
+        return skimmed
     from spamnb.mail import html
     from spamnb.mail.documents import read
 
-    found, is_whole = read(documents)
+    content, (found, is_whole) = skimmed.with_texts(skimmed.texts[:]), read(documents)
     if not is_whole:
         content.cut_short[limits.DOCUMENT_TIME] = None
     text = "\n".join(text for kind, text in found if kind == "text")
@@ -66,6 +75,7 @@ def _read_documents(leaves: list[Part], content: Content) -> None:
     content.texts += [Text(documents[0][0], text, False, links)] * bool(text or links)
     pages = (page for kind, page in found if kind == "html")
     content.texts += [html.read(page, content, is_certain=False) for page in pages]
+    return content
 
 
 def surely_shown(content: Content) -> Content | None:
