@@ -30,6 +30,7 @@ PAST = {
 }
 COSTLY = {
     "many tags": lambda: b"<br>" * 300_000,
+    "bare attributes": lambda: b"<p %b>" % each(b"a# ", 300) * 3000,
     "merged attributes": lambda: each(b"<body a#>", 30_000),
     "copied elements": lambda: b"<p><b a=%b>" % (b"x" * 100_000) + b"<p>x" * 2000,
     "many rules": lambda: b"<style>%b</style>" % (b"a{color:red}" * 400_000),

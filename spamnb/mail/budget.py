@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from spamnb import limits
 
 _STEPS_FOR_ANY, _STEPS_FOR_CHARACTER = 30_000, 4
-_STEPS_FOR_TAG = 10  # to parse it and to visit its nodes
+_STEPS_FOR_TAG = 8  # to parse it and to visit its nodes
+_STEPS_FOR_NAME = 2  # each attribute is a node too, so this also bounds the memory
 _CHARACTERS_IN_STEP = 20  # that a pattern or the parser passes over
 _PAIRS_IN_STEP = 300  # the parser may compare each tag with each open one, and so with attributes
 _COPIED_IN_STEP = 100  # bytes. After each tag, it may copy every unclosed formatting element.
@@ -24,7 +25,9 @@ _TAG = re.compile(
 )
 _TAG_OR_COMMENT = re.compile(_TAG.pattern + "|<[!?/]", re.ASCII)
 _START = re.compile(r"<(?=/?[a-zA-Z])")
-_VALUE = re.compile(r"""=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)|[/>]""", re.ASCII)
+_NAME = re.compile(  # of a tag or an attribute, with any value after it
+    r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""", re.ASCII
+)
 _FORMATTING = re.compile(r"(?i)</?(a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/>]")
 _MERGED = re.compile(r"(?i)<(?:html|body)")  # these add their attributes to the first of their kind
 _LONG_TAG = 2000
@@ -50,9 +53,11 @@ class Budget:
         """Pay the most that parsing a page could cost, and return the HTML to parse."""
         count = html.count("<")
         self.spend(_STEPS_FOR_TAG * (count + 20) + count * count // _PAIRS_IN_STEP)
-        self.spend(len(html) // _CHARACTERS_IN_STEP + html.count("=") + html.count("&"))
+        self.spend(len(html) // _CHARACTERS_IN_STEP + html.count("&"))
         tags = _TAG.findall(html)
-        if (joined := "".join(tags)).count("<") > len(tags) < len(_START.findall(joined)):
+        joined = "".join(tags)
+        self.spend(_STEPS_FOR_NAME * _NAME.subn("", joined, self.left // _STEPS_FOR_NAME + 1)[1])
+        if joined.count("<") > len(tags) < len(_START.findall(joined)):
             # A tag that starts inside another would be real if that other lay in a comment.
             html = _TAG.sub(lambda tag: "<" + _START.sub("&lt;", tag[0][1:]), html)
         distinct = Counter(tags)
@@ -70,7 +75,7 @@ class Budget:
 
 
 def _name_size(tag: str) -> int:
-    return len("".join(_VALUE.sub("", tag).split()))
+    return sum(map(len, _NAME.findall(tag)))
 
 
 def _open_bytes(tags: Counter[str]) -> int:
@@ -78,7 +83,7 @@ def _open_bytes(tags: Counter[str]) -> int:
     link = others = 0
     for found in filter(None, map(_FORMATTING.match, tags)):
         tag = found.string
-        size = len(tag) + _NODE_BYTES * len(_VALUE.sub(" ", tag).split())
+        size = len(tag) + _NODE_BYTES * len(_NAME.findall(tag))
         if found[1] in "aA":
             link = max(link, size)
         elif tag[1] != "/":

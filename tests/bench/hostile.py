@@ -135,6 +135,9 @@ KNOWN = {
             11_000,
         )
     ),
+    "attributes without values": lambda: HTML + b"<p %b>" % each(b"a# ", 380) * 4500,
+    "the same, within the budget": lambda: HTML + b"<p %b>" % each(b"a#=1 ", 280) * 900,
+    "one tag full of slashes": lambda: HTML + b"<b " + b"tt/" * 2_600_000,
     "two readings": lambda: HTML + each(b"w# v1a#gra ", 55_000) + b"<video>x",
     "small HTML parts": lambda: (
         MIXED + each(b"--b\nContent-Type: text/html\n\n<style>p{color:#}</style><p>x\n", 3000)
