@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 
 from spamnb import prior
 from spamnb.mail.headers import Message
@@ -98,6 +99,11 @@ def main():
             return name, f"{ours / len(spam):.1%}", f"{theirs / len(spam):.1%}"
 
         common.table(("Added", "spamnb", "bogofilter"), common.parallel(row, changes))
+    heads = disguises.list_heads(path.read_bytes() for is_spam, path in train if not is_spam)
+    pasted = (head + Message(raw).data for head, raw in zip(heads, spam, strict=False))
+    verdicts = Counter(classifier.classify(raw).verdict for raw in pasted)
+    shares = (f"{verdicts[name] / verdicts.total():.0%} {name}" for name in ("spam", "ham"))
+    print("Spam under the headers of a list that the user reads:", ", ".join(shares))
 
 
 if __name__ == "__main__":
