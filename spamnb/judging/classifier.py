@@ -120,7 +120,8 @@ class Classifier:
     def _worst_reading(self, message: Message, standing: Standing | None) -> _Scored:
         """Score all of the text, and then what is surely shown. The worse of the two stands.
 
-        So text that may be hidden counts towards spam, and never towards ham.
+        So text that may be hidden counts towards spam, and never towards ham. Opening documents
+        and styling a large page cost the most, and are skipped where they could change nothing.
         """
         content = reader.skim(message)
         quick = self._scored(models.Reading(message, content, self._speller))

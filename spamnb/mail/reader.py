@@ -67,7 +67,8 @@ def with_documents(skimmed: Content) -> Content:
     from spamnb.mail import html
     from spamnb.mail.documents import read
 
-    content, (found, is_whole) = skimmed.with_texts(skimmed.texts[:]), read(documents)
+    content = skimmed.with_texts(skimmed.texts[:])
+    found, is_whole = read(documents)
     if not is_whole:
         content.cut_short[limits.DOCUMENT_TIME] = None
     text = "\n".join(text for kind, text in found if kind == "text")

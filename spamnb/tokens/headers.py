@@ -50,10 +50,10 @@ def recipients(view: View) -> list[bytes]:
 
 def domain(view: View) -> list[bytes]:
     """Return the form of the sender's address, which says something even of a new sender."""
-    return _MAKES[view.author + b" " + view.headers.first(b"from")]
+    return _FORMS[view.author + b" " + view.headers.first(b"from")]
 
 
-def _make(sender: bytes) -> Iterator[bytes]:
+def _form(sender: bytes) -> Iterator[bytes]:
     author, _, mailbox = sender.partition(b" ")
     local, _, host = author.partition(b"@")
     if not host:
@@ -76,7 +76,7 @@ def _make(sender: bytes) -> Iterator[bytes]:
         yield b"named like its domain" if is_akin else b"named unlike its domain"
 
 
-_MAKES: Memo[bytes, list[bytes]] = Memo(lambda sender: list(_make(sender)))
+_FORMS: Memo[bytes, list[bytes]] = Memo(lambda sender: list(_form(sender)))
 
 
 def _named(headers: Headers, names: tuple[bytes, ...]) -> list[bytes]:

@@ -77,11 +77,9 @@ def _shortened(texts: list[str]) -> list[str]:
 def _without_rarest_characters(texts: list[str], content: Content) -> list[str]:
     """Blank the rarest characters if there are too many, since each is looked up in Unicode."""
     beyond_ascii = "".join(text for text in texts if not text.isascii())
-    # In UTF-8, each character beyond ASCII takes at least one more byte.
-    if (
-        len(beyond_ascii.encode(errors="replace")) - len(beyond_ascii)
-        < limits.CHARACTERS.most - 128
-    ):
+    # Counting is slow. In UTF-8, each character but the 128 of ASCII takes at least one more byte.
+    at_most = 128 + len(beyond_ascii.encode(errors="replace")) - len(beyond_ascii)
+    if at_most <= limits.CHARACTERS.most:
         return texts
     if content.is_within(limits.CHARACTERS, len(counts := Counter(beyond_ascii))):
         return texts
