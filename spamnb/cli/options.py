@@ -143,9 +143,13 @@ def progress_bar(doing: str, *, quiet: bool = False) -> Iterator[Progress]:
     if quiet or not sys.stderr.isatty():
         yield no_progress
         return
+    from threading import RLock
+
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # no thread, since workers are forked
+    # Its own lock is a semaphore, of which Python 3.14 and macOS would complain after our exit.
+    tqdm.set_lock(RLock())
     with ExitStack() as stack:
         # It appears with the first message, so that it cannot run into a prompt for a password.
         bar = cache(
