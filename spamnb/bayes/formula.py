@@ -142,7 +142,8 @@ def witnesses(sizes: Sequence[int], known: Sequence[int], usual: Sequence[int]) 
 @lru_cache(maxsize=1 << 14)
 def field_factor(field: Field, size: int) -> float:
     """Discount a field by its size: a long body is not that many independent witnesses."""
-    size = size if field.suspicion is None else 0  # one more sign of deceit weakens no other
+    # A field that never favours ham is not discounted, or a sender could dilute it by adding to it.
+    size = size if field.suspicion is None else 0
     return field.weight * FIELD_SCALE * math.pow(size + 2, -FIELD_EXPONENT)
 
 

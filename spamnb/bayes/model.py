@@ -33,7 +33,7 @@ class Tally(NamedTuple):
     sizes: Sequence[int]
     known: Sequence[int]
     sums: Sequence[float]
-    ratios: Sequence[float] = ()  # of each token
+    ratios: Sequence[float]  # of each token
     is_unchecked: bool = False  # some of its words may be hidden, and so none earns credit
 
 

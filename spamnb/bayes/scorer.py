@@ -122,7 +122,7 @@ class Scorer:
         return sum(self.evidence(tally))
 
     def shares(self, message: Keys) -> Iterator[Share]:
-        """Yield the share of each token that has one, and of every sign of deceit."""
+        """Yield the share of each token that has one, or is in a field that never favours ham."""
         factors = self.evidence(self.tally(message)._replace(sums=[1.0] * len(self.fields)))
         (target, rival), plain = self.pair, self._scales[1].column
         for index, (rows, ratios) in enumerate(self._search(message)):
@@ -180,7 +180,7 @@ class SpamScorer(Scorer):
         return sum(self.reckon(tally))
 
     def most_log_odds(self, tally: Tally) -> float:
-        """Return the most that a message could score with any part of its body taken away."""
+        """Return the most that a message could score with any of its words or links left out."""
         weighed = self.evidence(tally)
         for number, end in enumerate(accumulate(tally.sizes)):
             if (field := self.fields[number]).part <= Part.LINKS:

@@ -148,7 +148,7 @@ def progress_bar(doing: str, *, quiet: bool = False) -> Iterator[Progress]:
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # no thread, since workers are forked
-    # Its own lock is a semaphore, of which Python 3.14 and macOS would complain after our exit.
+    # Its own lock is a semaphore, of which Python 3.14 would complain after our exit.
     tqdm.set_lock(RLock())
     with ExitStack() as stack:
         # It appears with the first message, so that it cannot run into a prompt for a password.

@@ -44,7 +44,11 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
     chosen = options.settings(given)
     is_terse = given["quiet"] or given["as_json"] or notmuch
     tally: Counter[str] = Counter()
-    said = lru_cache(maxsize=1000)(lambda line: warn(_now(watch) + line))  # each problem once
+
+    def complain(line: str) -> None:
+        warn(_now(watch) + line)
+
+    said = lru_cache(maxsize=1000)(complain)  # each problem once
     with options.finder(given) as finder:
         unsure = given["unsure"] or finder.configured(store).unsure
         how = sweeping.Options(not notmuch, not dry_run, given["read_too"], given["jobs"], unsure)
@@ -52,7 +56,7 @@ def sweep(store: str, model: str, watch: bool, notmuch: bool, dry_run: bool, **g
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
             from spamnb.sweeping import watch as watching
 
-            log = watching.Log(partial(_tell, is_terse), lambda line: warn(_now(watch) + line))
+            log = watching.Log(partial(_tell, is_terse), complain)
             swept = watching.watch(store, finder, model, chosen, how, log)
         else:
             swept = sweeping.sweep(store, finder, model, chosen, how)

@@ -136,7 +136,8 @@ def evaluate(
 ) -> tuple[Corpus, list[Result]]:
     """Replay a TREC index in its order, or folders with their classes mixed."""
     secret = 0
-    with suppress(ModelError):  # by it we know our own verdicts, which are no labels
+    # The model's secret shows which verdict headers we wrote. Our own verdicts are not labels.
+    with suppress(ModelError):
         secret = model_file.read(model).history.secret
     with spooled(from_index(mail) if isinstance(mail, str) else mail, jobs, secret) as corpus:
         if not isinstance(mail, str):

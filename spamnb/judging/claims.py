@@ -45,6 +45,11 @@ class Claim(NamedTuple):
     # For each check: who reports it, and "proof", or else its result.
     checks: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def author(self) -> int:
+        """The domain, if it writes under its own name as a shop does, and otherwise the address."""
+        return self.domain if self.likenesses else self.address
+
 
 class Recipients(NamedTuple):
     """What is kept of a message that the user sent."""
@@ -99,7 +104,11 @@ def claim_of(message: Message) -> Claim:
 
 
 def _summary(check: authentication.Check, host: bytes) -> tuple[str, str]:
-    """Below the topmost header, a server is trusted only for the methods that it often reports."""
+    """Return who reports a check, and what it found.
+
+    Below the topmost header, the reporter is a server together with a method, as in "mx dkim".
+    A sender can add headers there, so a server is trusted only for the methods it often reports.
+    """
     reporter = check.server if check.is_topmost else f"{check.server} {check.method}"
     domain = check.domain or host * (check.method == "dmarc")
     if check.result == b"pass":
@@ -116,6 +125,11 @@ def _is_list(headers: Headers, author: bytes) -> bool:
     )
 
 
+def server_of(reporter: str) -> str:
+    """Return a reporter's name without its method."""
+    return re.sub(r" (?:spf|dkim|dmarc)$", "", reporter)
+
+
 def proof_of(
     claim: Claim, learned: Collection[str], chosen: Collection[str] | None, *, is_checked: bool
 ) -> Proof:
@@ -127,7 +141,7 @@ def proof_of(
     def is_trusted(reporter: str) -> bool:
         if chosen is None:
             return reporter in learned
-        server = "." + re.sub(r" (?:spf|dkim|dmarc)$", "", reporter)
+        server = "." + server_of(reporter)
         return server.endswith(tuple("." + authentication.server_name(name) for name in chosen))
 
     results = {result for reporter, result in claim.checks if is_trusted(reporter)}

@@ -121,7 +121,8 @@ class Classifier:
         """Score all of the text, and then what is surely shown. The worse of the two stands.
 
         So text that may be hidden counts towards spam, and never towards ham. Opening documents
-        and styling a large page cost the most, and are skipped where they could change nothing.
+        and styling a large page cost the most. They are skipped for a message that is settled, and
+        styling also for one that is ham whichever of its words and links are hidden.
         """
         content = reader.skim(message)
         quick = self._scored(models.Reading(message, content, self._speller))
@@ -139,7 +140,10 @@ class Classifier:
         return self._scored(quick.reading.of(content), is_unchecked=True)
 
     def _is_settled(self, log_odds: float, standing: Standing | None) -> bool:
-        """Tell plain spam, and plainly good mail from a sender who is never junked in any case."""
+        """Tell whether the quick score is so clear that a closer look is not worth its cost.
+
+        That is plain spam. From a protected sender, who is never junked, it is plainly good mail.
+        """
         ham, spam = self._cutoffs
         if standing and standing.effect == Effect.PROTECTS:
             return log_odds < min(ham, _PLAINLY_HAM)

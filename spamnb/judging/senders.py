@@ -75,7 +75,10 @@ def proof_of(claim: Claim, known: Senders, settings: Settings) -> Proof:
 
 
 def is_believed(claim: Claim, proof: Proof, known: Senders) -> bool:
-    """Tell whether a message is from its sender, as far as that sender ever shows it."""
+    """Tell whether to believe that a message is from the sender that it names.
+
+    One without proof is believed, unless its domain usually proves its mail.
+    """
     if proof == Proof.UNPROVEN:
         return not facts(known, claim.domain).is_checked
     return proof != Proof.FAILED

@@ -75,9 +75,8 @@ class Service:
             return reply(
                 request, [self._spam_line(result)], symbol if request.verb == "SYMBOLS" else None
             )
-        explanation, seen = self._models.classifier(model).examine(
-            message := Message(request.message)
-        )
+        classifier, message = self._models.classifier(model), Message(request.message)
+        explanation, seen = classifier.examine(message)
         self._note(request, model, message, explanation.result)
         wanted = request.verb == "REPORT" or explanation.result.verdict == Verdict.SPAM
         report = (

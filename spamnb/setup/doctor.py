@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from spamnb import settings
 from spamnb.errors import MailError, SpamnbError, describe
-from spamnb.judging import models
+from spamnb.judging import claims, models
 from spamnb.labels import Role, Verdict
 from spamnb.mail.headers import checked_mail
 from spamnb.mail.identity import identify
@@ -89,9 +89,7 @@ def _check_model(path: str) -> Iterator[Finding]:
     if history.tokenizer != tokenizer.VERSION:
         yield _fault("the model comes from another version's tokenizer; run `spamnb train`")
     chosen = settings.load().trusted_servers
-    servers = sorted(
-        {name.partition(" spf")[0].partition(" d")[0] for name in status.trained.senders.reporters}
-    )
+    servers = sorted(set(map(claims.server_of, status.trained.senders.reporters)))
     if trusted := ", ".join(servers if chosen is None else chosen):
         source = "as your mail shows" if chosen is None else "as trusted_servers says"
         yield Finding(f"senders are proven by the Authentication-Results of {trusted}, {source}")

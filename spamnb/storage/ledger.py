@@ -40,7 +40,7 @@ class Record(NamedTuple):
     basis: Basis = Basis.NONE
     added: int = 0  # the generation in which it was first learned
     corrected: int = 0  # the generation of the user's correction, or 0
-    acted: float = 0.0
+    acted: float = 0.0  # the earliest time at which the user can have last moved or marked it
     verdict: str = ""
     is_deleted: bool = False
     was_read: bool = False
@@ -58,10 +58,14 @@ class Record(NamedTuple):
         return self.label if self.tokenizer > UNREAD else None
 
     @property
+    def is_deleted_unlabelled(self) -> bool:
+        """Whether it was thrown away without a label, and has tokens that could be learned."""
+        return bool(self.is_deleted and not self.label and self.tokenizer > UNREAD)
+
+    @property
     def is_read_and_deleted(self) -> bool:
         """Whether the user read it and threw it away, which says neither ham nor spam."""
-        is_unlabelled = self.label is None and self.tokenizer > UNREAD
-        return bool(is_unlabelled and self.is_deleted and self.was_read)
+        return self.is_deleted_unlabelled and bool(self.was_read)
 
 
 @contextmanager

@@ -140,24 +140,26 @@ class Observations:
 
     def remove(self, identities: Collection[bytes]) -> None:
         """Remove all that is known of some messages."""
-        # An mbox whose signature is unchanged is not read again, so its signature must be spoilt.
+        # The messages of an mbox share its signature, and it is read again only once that changes.
+        # We spoil the signature on the other messages, so that training finds these ones anew.
         shared = {
             (os.fsencode(each.folder), each.signature)
             for found in self.of(identities).values()
             for each in found
-            if each.kind == Kind.SEEN and each.until is None
+            if each.is_there
         }
         self._run_many("DELETE FROM observations WHERE identity = ?", zip(identities))
-        rows = self._run(f"SELECT rowid, folder, signature FROM observations WHERE {_THERE}")
-        stale = [row[:1] for row in rows.fetchall() if row[1:] in shared] if shared else []
-        self._run_many("UPDATE observations SET signature = 'stale' WHERE rowid = ?", stale)
+        if shared:
+            rows = self._run(f"SELECT rowid, folder, signature FROM observations WHERE {_THERE}")
+            stale = [row[:1] for row in rows.fetchall() if row[1:] in shared]
+            self._run_many("UPDATE observations SET signature = 'stale' WHERE rowid = ?", stale)
 
     def let_lapse(self, folder: str, waiting: Collection[str], before: float) -> None:
         """End the old copies that only sweeps have seen, and that no sweep would look at again.
 
         A sweep does not list read mail, so where nothing trains, nothing else would end them.
         """
-        query = """SELECT rowid, name, identity FROM observations WHERE folder = ? AND time < ?
+        query = """SELECT rowid, name FROM observations WHERE folder = ? AND time < ?
             AND until IS NULL AND identity NOT IN (SELECT identity FROM messages WHERE tokenizer)"""
         rows = self._run(query, (os.fsencode(folder), before)).fetchall()
         lapsed = [row[:1] for row in rows if os.fsdecode(row[1]) not in waiting]

@@ -102,7 +102,7 @@ _LINE_TOKENS = Memo(_line_tokens)
 def formats(view: View) -> list[bytes]:
     """Return the types of the parts shown, and the MIME-Version, which some programs sign."""
     version = view.headers.first(b"mime-version")[:60].lower()
-    # A document's type is among the attachments already, and must not earn credit twice.
+    # A document's type is left out, since it is among the attachments, which earn no credit.
     kinds = (text.media_type for text in view.content.texts if text.media_type.startswith(b"text/"))
     return [*kinds, b"mime-version:" + version]
 

@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from typing import NamedTuple
 
 from spamnb import settings
@@ -98,7 +97,7 @@ def _state(record: Record) -> str:
 
 def _likeliest_in_trash(opened: Store, records: list[Record]) -> Iterator[tuple[Record, float]]:
     """While too little spam is learned to tell it by, rank deleted mail by how unlike ham it is."""
-    deleted = {r.identity: r for r in records if r.is_deleted and not r.label and r.tokenizer > 0}
+    deleted = {r.identity: r for r in records if r.is_deleted_unlabelled}
     if not deleted or sum(record.learned_as == Label.SPAM for record in records) >= ENOUGH_SPAM:
         return
     # A shop writes again and again under one name. Spam seldom does.
@@ -128,9 +127,8 @@ def _held_out_scores(opened: Store, records: list[Record]) -> Iterator[tuple[Rec
     """Score each third of the mail by a model of the rest."""
     for fold in range(_FOLDS):
         rest = [record for number, record in enumerate(records) if number % _FOLDS != fold]
-        # They are in the order of their hashes, so the first of each class are a fair sample.
-        classes = ([r for r in rest if r.label == label][:_MOST_LEARNED] for label in SPAM_CLASSES)
-        examples = opened.examples(sorted(chain(*classes)), SPAM_CLASSES)
+        ham, spam = screening.sample(rest, _MOST_LEARNED)
+        examples = opened.examples(sorted(ham + spam), SPAM_CLASSES)
         model = fitting.fitted(SPAM_CLASSES, examples).model
         scorer = SpamScorer(model)
         scorer.preload()

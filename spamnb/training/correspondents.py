@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from spamnb.bayes.model import Table
-from spamnb.judging import claims, senders
+from spamnb.judging import senders
 from spamnb.judging.claims import Claim, Proof, Recipients
 from spamnb.judging.senders import BARRED, Facts
 from spamnb.labels import SPAM_CLASSES, Basis, Label
@@ -28,7 +28,7 @@ class Correspondents:
     def __init__(self, records: Iterable[Record], settings: Settings) -> None:
         self._rows = defaultdict[int, Facts](Facts)
         # A sender's messages have the same claim, word for word.
-        self._claim = claim = cache(_claim)
+        self._claim = claim = cache(read_claim)
         sent, kept, junked, deleted = [], [], [], []
         for record in records:
             if record.corrected and record.label in SPAM_CLASSES:
@@ -67,8 +67,7 @@ class Correspondents:
         by_address: dict[int, list[Record]] = defaultdict(list)
         for record in deleted:
             if self._proof(record.sender) == Proof.PROVEN:
-                claim = self._claim(record.sender)
-                by_address[claim.domain if claim.likenesses else claim.address].append(record)
+                by_address[self._claim(record.sender).author].append(record)
         for record in junked:
             for key in self._claim(record.sender)[:2]:
                 by_address.pop(key, None)
@@ -189,5 +188,6 @@ def as_text(facts: Claim | Recipients) -> str:
     return json.dumps(facts, separators=(",", ":"))
 
 
-def _claim(text: str) -> Claim:
-    return claims.Claim(*json.loads(text))
+def read_claim(text: str) -> Claim:
+    """Return the claim that a record keeps as its `sender`."""
+    return Claim(*json.loads(text))

@@ -39,10 +39,10 @@ class Digest(NamedTuple):
     words: dict[int, bytes] | None = None  # by key: those that this process had not met before
 
 
-def note_on(message: Message, **more: object) -> str:
+def note_on(message: Message) -> str:
     """Return what `history` shows of a message."""
     sender, subject = reader.heading(message)
-    return json.dumps({"sender": sender, "subject": subject, **more})
+    return json.dumps({"sender": sender, "subject": subject})
 
 
 class Digester:

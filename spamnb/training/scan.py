@@ -43,7 +43,7 @@ class Findings:
     # What lay in each folder before, by address and name.
     earlier: dict[str, dict[str, Observation]] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)  # the folders that were listed to their end
-    has_read: bool = False  # whether anything was read, which may have changed those records
+    has_read: bool = False  # whether any message was read, which makes `records` out of date
     roles: set[str] = field(default_factory=set)  # of the folders
     records: dict[bytes, Record] = field(default_factory=dict)  # as they were before
     counts: Counter[str] = field(default_factory=Counter)  # messages, by folder path

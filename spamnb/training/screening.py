@@ -85,6 +85,15 @@ def folders_of_spam(
     ]
 
 
+def sample(records: Sequence[Record], most: int) -> tuple[list[Record], list[Record]]:
+    """Return the first so many of the ham, and of the spam.
+
+    The ledger gives its records in the order of their hashes, so the first are a fair sample.
+    """
+    ham, spam = ([r for r in records if r.label == label][:most] for label in SPAM_CLASSES)
+    return ham, spam
+
+
 def contradicted(
     certain: Sequence[Record], guessed: Sequence[Record], keys_of: KeysOf
 ) -> set[bytes]:
@@ -92,7 +101,7 @@ def contradicted(
 
     Mail that is merely unlike the rest is not among them: it is the ham that we need most.
     """
-    ham, spam = ([r for r in certain if r.label == label][:SAMPLE] for label in SPAM_CLASSES)
+    ham, spam = sample(certain, SAMPLE)
     if not guessed or not spam:
         return set()
     scores = _scores(_fit(ham, spam, keys_of), guessed, keys_of) if ham else {}
@@ -121,8 +130,7 @@ def harmless_deleted(
     deleted = [record for record in records if record.is_read_and_deleted]
     trusted = [record for record in deleted if record.identity in regulars]
     if others := [record for record in deleted if record.identity not in regulars]:
-        learned = _by_certainty(records)
-        ham, spam = ([r for r in chain(*learned) if r.label == c][:SAMPLE] for c in SPAM_CLASSES)
+        ham, spam = sample(list(chain(*_by_certainty(records))), SAMPLE)
         scores = _scores(_fit(ham, spam, keys_of, trusted), others, keys_of)
         trusted += [record for record in others if scores.get(record.identity, 0) < LIKELY_SPAM]
     return filter(None, map(keys_of, trusted))

@@ -5,7 +5,6 @@ published only if it is public: the built-in mail has it, or much spam does, or 
 several users. So a guess at a name or a secret finds nothing, even for a user who plants it.
 """
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +20,6 @@ from spamnb.bayes.fit import USUAL_OF, with_usual
 from spamnb.bayes.model import NO_PRIOR, Example, Model
 from spamnb.bayes.scorer import SpamScorer
 from spamnb.errors import SpamnbError
-from spamnb.judging.claims import Claim
 from spamnb.judging.classifier import LEAST_SPAM
 from spamnb.labels import SPAM_CLASSES, Label
 from spamnb.storage import files, model_file
@@ -31,6 +29,7 @@ from spamnb.tokens import tokenizer
 from spamnb.tokens.fields import BODY
 from spamnb.tokens.vocabulary import Vocabulary
 from spamnb.training import fitting, screening, store
+from spamnb.training.correspondents import read_claim
 
 MOST_MESSAGES = 5000  # of each class, shared equally between the users
 SPREAD = 2  # the correspondents, threads and subjects over which one user must have a token
@@ -50,12 +49,9 @@ class Shared(NamedTuple):
 
 def lent(ledger: Ledger, user: int = 0, most: int = MOST_MESSAGES) -> list[Shared]:
     """Return a fair sample of a user's mail, without the unread mail that looks like spam."""
-    records = ledger.records().values()  # they come in the order of their hashes
-    sample = [
-        record
-        for label in SPAM_CLASSES
-        for record in [each for each in records if each.learned_as == label][:most]
-    ]
+    learned = [record for record in ledger.records().values() if record.learned_as]
+    ham, spam = screening.sample(learned, most)
+    sample = ham + spam
     left_out = screening.left_out(sample, ledger.keys, lambda _record: False)
     return [
         Shared(each.identity, user, _origins(each), Example(int(each.label == Label.SPAM), keys))
@@ -72,8 +68,7 @@ def _origins(record: Record) -> tuple[object, ...]:
     """
     if not record.sender:
         return 0, 0, 0
-    claim = Claim(*json.loads(record.sender))
-    author = claim.domain if claim.likenesses else claim.address
+    author = read_claim(record.sender).author
     return tuple(each or record.identity for each in (author, record.thread, record.topic))
 
 

@@ -202,7 +202,7 @@ class Store:
             cutoffs=self._cutoffs,
             left_out=dict(doubted),
             misfiled=" ".join(misfiled[:_MISFILED_NAMED]),
-            deleted=sum(r.is_deleted and not r.label and r.tokenizer > 0 for r in records.values()),
+            deleted=sum(r.is_deleted_unlabelled for r in records.values()),
         )
         with files.locked(self._folder):
             on_disk = self.published()

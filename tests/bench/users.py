@@ -2,7 +2,6 @@
 
 import random
 import re
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +11,7 @@ import spamnb
 from tests.bench import common, household
 from tests.bench.month import resident_megabytes
 from tests.support import put
-from tests.test_server import serving
+from tests.test_server import ask, request, serving
 
 
 def lay_out(folder, mail, users):
@@ -44,14 +43,6 @@ def newcomer(name, mail, users):
     return name, users, f"{caught:.0%} / {junked:.2%}"
 
 
-def ask(path, user, raw):
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(path)
-        head = b"CHECK SPAMC/1.5\r\nUser: %b\r\nContent-length: %d\r\n\r\n" % (user, len(raw))
-        connection.sendall(head + raw)
-        assert b"EX_OK" in connection.recv(999)
-
-
 def costs(users=1000, requests=18_000):
     mail = common.read_index("spamassassin")
     with common.scratch() as folder:
@@ -63,7 +54,8 @@ def costs(users=1000, requests=18_000):
             choose, sizes, began = random.Random(0), [], time.perf_counter()
             mail += common.read_index("modern") + common.read_index("enron-text")
             for number, (_label, file) in enumerate(choose.sample(mail, requests), 1):
-                ask(path, b"u%d" % choose.randrange(users), file.read_bytes())
+                user = b"User: u%d" % choose.randrange(users)
+                assert b"EX_OK" in ask(path, request(b"CHECK", file.read_bytes(), user))
                 if number % (requests // 6) == 0:
                     children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text()
                     sizes.append(f"{resident_megabytes(re.search(r'[0-9]+', children)[0]):.0f}")
